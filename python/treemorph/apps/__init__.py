@@ -1,0 +1,1 @@
+"""Whole applications built on the trees: retinal vessels and astronomical sources."""

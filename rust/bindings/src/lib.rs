@@ -1,0 +1,27 @@
+//! `treemorph._core`: conversions between Python and the core crate, and nothing else.
+
+#[cfg(target_os = "linux")]
+mod allocator;
+mod arrays;
+mod batch;
+mod hierarchies;
+mod markov;
+mod merge;
+mod runtime;
+mod sources;
+mod tree;
+mod vessels;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    tree::register(module)?;
+    hierarchies::register(module)?;
+    markov::register(module)?;
+    merge::register(module)?;
+    batch::register(module)?;
+    vessels::register(module)?;
+    sources::register(module)
+}

@@ -1,0 +1,1 @@
+//! Measurements of every node of a tree.

@@ -1,0 +1,1 @@
+//! From images to classes, one at a time or many in parallel.

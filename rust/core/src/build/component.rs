@@ -1,0 +1,1 @@
+//! Max-tree and min-tree.

@@ -1,0 +1,7 @@
+//! From an image to a tree.
+
+pub mod alpha;
+pub mod component;
+pub mod graph;
+pub mod quadtree;
+pub mod shapes;

@@ -1,0 +1,1 @@
+//! From a choice of nodes back to an image.

@@ -1,0 +1,60 @@
+//! A thread pool whose work can be cancelled.
+//!
+//! Every function of the crate runs on rayon's current pool. Use a [`Pool`] to choose the number of
+//! threads, or to stop long work from another thread. Results never depend on the pool.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::{Error, Result};
+
+thread_local! {
+    static CANCELLED: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
+}
+
+/// Worker threads that share a cancel flag.
+#[derive(Debug)]
+pub struct Pool {
+    threads: rayon::ThreadPool,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Pool {
+    /// Starts `threads` workers.
+    pub fn new(threads: usize) -> Result<Self> {
+        let cancelled = Arc::new(AtomicBool::new(false));
+        let shared = Arc::clone(&cancelled);
+        let threads = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .start_handler(move |_| {
+                CANCELLED.with(|flag| {
+                    flag.get_or_init(|| Arc::clone(&shared));
+                })
+            })
+            .build()
+            .map_err(|error| Error::Threads(error.to_string()))?;
+        Ok(Self { threads, cancelled })
+    }
+
+    /// The rayon pool, to `install` work on.
+    pub fn threads(&self) -> &rayon::ThreadPool {
+        &self.threads
+    }
+
+    /// Makes all present and future work on this pool return [`Error::Cancelled`] soon.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Fails if the current thread's [`Pool`] was cancelled. Long loops call this.
+pub fn checkpoint() -> Result<()> {
+    let cancelled =
+        CANCELLED.with(|flag| flag.get().is_some_and(|flag| flag.load(Ordering::Relaxed)));
+    if cancelled {
+        Err(Error::Cancelled)
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+//! Linear filters on floating-point images.

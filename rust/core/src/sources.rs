@@ -1,0 +1,1 @@
+//! Astronomical source detection.

@@ -1,0 +1,1 @@
+//! Retinal vessel segmentation.
