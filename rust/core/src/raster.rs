@@ -1,1 +1,0 @@
-//! Linear filters on floating-point images.
