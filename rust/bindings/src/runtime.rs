@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyValueError};
 use pyo3::prelude::*;
-use treemorph::pool::Pool;
+use treemorph::pool::{Pool, SERIAL_PIXELS};
 use treemorph::{Error, Result};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
@@ -41,6 +41,21 @@ pub fn run<R: Send>(
 /// Runs `job`, which must not use rayon, on this thread with the GIL released.
 pub fn run_here<R: Send>(py: Python<'_>, job: impl FnOnce() -> Result<R> + Send) -> PyResult<R> {
     py.detach(job).map_err(raise)
+}
+
+/// [`run`] for work that keeps to the promise of [`SERIAL_PIXELS`]. Waking a worker would take as
+/// long as a small image does.
+pub fn run_sized<R: Send>(
+    py: Python<'_>,
+    threads: usize,
+    pixels: usize,
+    job: impl FnOnce() -> Result<R> + Send,
+) -> PyResult<R> {
+    if pixels <= SERIAL_PIXELS {
+        run_here(py, job)
+    } else {
+        run(py, threads, job)
+    }
 }
 
 fn run_on_pool(py: Python<'_>, threads: usize, job: Box<dyn FnOnce() + Send + '_>) -> PyResult<()> {

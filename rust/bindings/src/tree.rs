@@ -2,12 +2,13 @@
 
 use numpy::ndarray::ArrayView1;
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn};
+use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::prelude::*;
+use treemorph::build::{max_tree, min_tree};
 use treemorph::{Hierarchy, Tree};
 
-use crate::arrays::{grid, slice, to_array};
-use crate::runtime::run_here;
+use crate::arrays::{grid, optional_slice, slice, to_array, with_pixels};
+use crate::runtime::{run_here, run_sized};
 
 /// The immutable topology behind `treemorph.Tree`.
 #[pyclass(frozen, module = "treemorph._core")]
@@ -76,6 +77,27 @@ impl Topology {
     }
 }
 
+/// The max-tree if `bright_leaves`, or else the min-tree.
+#[pyfunction]
+fn component_tree<'py>(
+    image: &Bound<'py, PyUntypedArray>,
+    connectivity: usize,
+    valid: Option<PyReadonlyArrayDyn<'py, bool>>,
+    bright_leaves: bool,
+    threads: usize,
+) -> PyResult<Built<'py>> {
+    let (py, grid) = (image.py(), grid(image.shape(), connectivity)?);
+    let valid = optional_slice(&valid)?;
+    with_pixels!(image, |pixels| {
+        let build = if bright_leaves { max_tree } else { min_tree };
+        built(
+            py,
+            run_sized(py, threads, grid.size(), || build(pixels, grid, valid))?,
+        )
+    })
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(component_tree, module)?)?;
     module.add_class::<Topology>()
 }

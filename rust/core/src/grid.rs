@@ -94,6 +94,18 @@ impl Grid {
             .collect()
     }
 
+    /// The same pixels and neighbours without the axes of length 1.
+    pub(crate) fn squeezed(&self) -> Self {
+        let mut extents = self.extents;
+        extents.sort_by_key(|&extent| extent > 1);
+        let ndim = extents.iter().filter(|&&extent| extent > 1).count().max(1);
+        Self {
+            extents,
+            ndim,
+            connectivity: self.connectivity.min(ndim),
+        }
+    }
+
     /// Checks that the argument `name` has one item per pixel.
     pub(crate) fn ensure_per_pixel<T>(&self, name: &str, values: &[T]) -> Result<()> {
         ensure_len(name, values.len(), self.size(), "pixel")

@@ -7,7 +7,12 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rayon::prelude::*;
+
 use crate::{Error, Result};
+
+/// Component trees, attributes and filters of up to this many pixels stay on the calling thread.
+pub const SERIAL_PIXELS: usize = 1 << 15;
 
 thread_local! {
     static CANCELLED: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
@@ -57,4 +62,29 @@ pub fn checkpoint() -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// Maps `jobs` in parallel, with reusable state and a checkpoint before each. A single job runs on
+/// the calling thread and starts no pool.
+pub(crate) fn map_with<J: Send, S, R: Send>(
+    jobs: Vec<J>,
+    state: impl Fn() -> S + Sync + Send,
+    work: impl Fn(&mut S, J) -> R + Sync + Send,
+) -> Result<Vec<R>> {
+    let checked = |state: &mut S, job| checkpoint().map(|()| work(state, job));
+    if jobs.len() <= 1 {
+        return jobs
+            .into_iter()
+            .map(|job| checked(&mut state(), job))
+            .collect();
+    }
+    // Rayon makes the state anew for each piece of work, so the pieces are kept few.
+    let piece = jobs.len().div_ceil(match rayon::current_num_threads() {
+        1 => 1,
+        threads => 4 * threads,
+    });
+    jobs.into_par_iter()
+        .with_min_len(piece)
+        .map_init(state, checked)
+        .collect()
 }

@@ -27,6 +27,11 @@ pub(crate) struct Sorter {
 }
 
 impl Sorter {
+    /// The result of the last sort.
+    pub(crate) fn order(&self) -> &[u32] {
+        &self.order
+    }
+
     /// See [`argsort`].
     pub(crate) fn argsort<K: Key>(&mut self, keys: &[K]) -> &[u32] {
         self.order.resize(keys.len(), 0);

@@ -5,3 +5,5 @@ pub mod component;
 pub mod graph;
 pub mod quadtree;
 pub mod shapes;
+
+pub use component::{max_tree, min_tree};

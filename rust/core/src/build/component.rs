@@ -1,1 +1,0 @@
-//! Max-tree and min-tree.

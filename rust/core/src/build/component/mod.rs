@@ -1,0 +1,173 @@
+//! Max-tree and min-tree.
+//!
+//! The image is cut into blocks that fit the cache, and the tree is made in three steps:
+//!
+//! 1. Each block sorts its pixels and builds its own tree by union-find (`block`).
+//! 2. Only the nodes that touch another block can still change. One sweep over them, in the order
+//!    of their levels, joins them across the seams (`seams`, `border`).
+//! 3. The joined nodes are numbered first, then each block's inner nodes.
+//!
+//! The blocks depend on the image's shape alone, so the tree is the same on any number of threads.
+//! Below this file, a low key is a leaf's and a high key the root's, for both kinds of tree.
+
+mod block;
+mod border;
+mod neighbours;
+mod seams;
+mod sets;
+mod tiling;
+
+use ndarray::ArrayViewMut3;
+
+use self::block::{Block, Source, Workspace};
+use self::neighbours::Neighbours;
+use self::tiling::Tiling;
+use crate::error::ensure;
+use crate::pool::map_with;
+use crate::{Grid, Hierarchy, Key, NO_NODE, Pixel, Result, Tree};
+
+/// The tree of the connected components of all upper level sets. Its leaves are the regional maxima.
+///
+/// NaN pixels, and those where `valid` is false, belong to no node.
+///
+/// ```
+/// use treemorph::{Grid, build::max_tree};
+///
+/// let built = max_tree(&[0u8, 2, 2, 1, 3], Grid::new(&[5])?, None)?;
+/// assert_eq!(built.level, [0, 1, 2, 3]);
+/// assert_eq!(built.tree.parent(), [0, 0, 1, 1]);
+/// assert_eq!(built.tree.node_map(), [0, 2, 2, 1, 3]);
+/// # Ok::<(), treemorph::Error>(())
+/// ```
+pub fn max_tree<T: Pixel>(image: &[T], grid: Grid, valid: Option<&[bool]>) -> Result<Hierarchy<T>> {
+    component_tree(image, grid, valid, true)
+}
+
+/// The tree of the connected components of all lower level sets. See [`max_tree`].
+pub fn min_tree<T: Pixel>(image: &[T], grid: Grid, valid: Option<&[bool]>) -> Result<Hierarchy<T>> {
+    component_tree(image, grid, valid, false)
+}
+
+fn component_tree<T: Pixel>(
+    image: &[T],
+    grid: Grid,
+    valid: Option<&[bool]>,
+    bright_leaves: bool,
+) -> Result<Hierarchy<T>> {
+    grid.ensure_per_pixel("image", image)?;
+    valid.map_or(Ok(()), |valid| grid.ensure_per_pixel("valid", valid))?;
+    let orient = |key: T::Key| if bright_leaves { !key } else { key };
+    let source = Source {
+        keys: &|start, row| {
+            row.iter_mut()
+                .zip(&image[start..])
+                .for_each(|(key, pixel)| *key = orient(pixel.key()));
+        },
+        clear_invalid: &|start, row| {
+            if let Some(valid) = valid {
+                row.copy_from_slice(&valid[start..][..row.len()]);
+            }
+            if T::FLOAT {
+                row.iter_mut()
+                    .zip(&image[start..])
+                    .for_each(|(ok, pixel)| *ok &= !pixel.is_nan());
+            }
+        },
+    };
+    let Hierarchy { tree, level } = tree_of_keys(&source, grid)?;
+    Ok(Hierarchy {
+        tree,
+        level: level
+            .into_iter()
+            .map(|key| T::from_key(orient(key)))
+            .collect(),
+    })
+}
+
+fn tree_of_keys<K: Key>(source: &Source<K>, grid: Grid) -> Result<Hierarchy<K>> {
+    let tiling = Tiling::new(&grid);
+    let neighbours = Neighbours::new(&tiling.grid);
+    let mut node_map = vec![0; grid.size()];
+    let mut blocks = map_with(
+        tiling.split(&mut node_map),
+        Workspace::default,
+        |space, (tile, map)| space.build(source, &tile, &neighbours, map),
+    )?;
+
+    let most_nodes = blocks.iter().map(|block| block.keys.len()).sum::<usize>();
+    ensure!(
+        most_nodes > 0,
+        "`image` has no valid pixel: all are NaN, masked or outside `valid`"
+    );
+    let joins = seams::joins(&tiling, &mut blocks, &node_map)?;
+    let mut nodes = border::sweep(&mut blocks, joins, most_nodes)?;
+
+    let roots = nodes.roots() + blocks.iter().map(|block| block.inner_roots).sum::<usize>();
+    if roots > 1 {
+        let lowest = blocks.iter().flat_map(Block::extreme_keys).max();
+        nodes.add_common_root(lowest.expect("some block has a node"));
+    }
+    let shared = nodes.len();
+    let total = shared + blocks.iter().map(Block::inner_len).sum::<usize>();
+    let (mut parent, mut level) = nodes.into_root_first(total);
+
+    let (mut parents, mut levels, mut first) =
+        (&mut parent[shared..], &mut level[shared..], shared);
+    let mut jobs = Vec::with_capacity(blocks.len());
+    for (block, (_, map)) in blocks.into_iter().zip(tiling.split(&mut node_map)) {
+        let len = block.inner_len();
+        let parent = parents
+            .split_off_mut(..len)
+            .expect("the total counts this block");
+        let level = levels
+            .split_off_mut(..len)
+            .expect("the total counts this block");
+        jobs.push((
+            block,
+            Place {
+                shared: shared as u32,
+                first: first as u32,
+                parent,
+                level,
+                map,
+            },
+        ));
+        first += len;
+    }
+    map_with(jobs, || (), |(), (block, place)| place.fill(block))?;
+    Ok(Hierarchy {
+        tree: Tree::from_parts(parent, node_map, grid, roots > 1),
+        level,
+    })
+}
+
+/// Where one block's nodes and pixels go in the finished tree.
+struct Place<'a, K> {
+    /// The number of nodes before the first block's inner nodes.
+    shared: u32,
+    /// The final number of this block's first inner node.
+    first: u32,
+    parent: &'a mut [u32],
+    level: &'a mut [K],
+    map: ArrayViewMut3<'a, u32>,
+}
+
+impl<K: Key> Place<'_, K> {
+    fn fill(mut self, mut block: Block<K>) {
+        self.level.copy_from_slice(&block.keys[block.border..]);
+        // `links` turns into the final number of each of the block's nodes.
+        let numbers = &mut block.links[..];
+        numbers[..block.border]
+            .iter_mut()
+            .for_each(|swept| *swept = self.shared - *swept);
+        for ((local, parent), number) in (block.border..).zip(self.parent).zip(self.first..) {
+            *parent = numbers.get(numbers[local] as usize).copied().unwrap_or(0);
+            numbers[local] = number;
+        }
+        for row in self.map.rows_mut() {
+            for node in row.into_slice().expect("rows are contiguous") {
+                *node = numbers.get(*node as usize).copied().unwrap_or(NO_NODE);
+            }
+        }
+    }
+}
