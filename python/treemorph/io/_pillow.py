@@ -1,0 +1,75 @@
+"""JPEG, GIF, BMP and WebP, through Pillow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    GifImagePlugin,
+    Image,
+    ImageSequence,
+    JpegImagePlugin,
+    WebPImagePlugin,
+)
+
+from .formats import FileProblem
+from .metadata import METRES, Metadata, Opened, as_picture, from_density, picture, pixels_per_metre
+
+# Image.open would accept any format under any name, and has a size limit of its own.
+_FILES = {
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "GIF": GifImagePlugin.GifImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+    "WebP": WebPImagePlugin.WebPImageFile,
+}
+_CHANNELS = {"GIF": (1,), "BMP": (1, 3), "WebP": (3, 4)}
+
+
+@contextmanager
+def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
+    with _FILES[format](path) as file:
+        frames = getattr(file, "n_frames", 1)
+        # Later frames may bring palettes of their own.
+        is_grey = file.mode in ("1", "L") or has_grey_palette(file)
+        mode = "L" if is_grey and frames == 1 else "RGB"
+        mode += "A" if file.has_transparency_data else ""
+        size = from_density(file.info.get("dpi"), "inch")
+
+        def decode() -> NDArray[Any]:
+            return np.stack([np.asarray(f.convert(mode)) for f in ImageSequence.Iterator(file)])
+
+        metadata = picture(format, frames, file.size, len(mode), np.uint8, **size)
+        yield Opened(metadata, decode, orientation(file))
+
+
+def has_grey_palette(file: Image.Image) -> bool:
+    """Tell, without decoding, whether the image has a palette that holds only greys."""
+    if file.mode != "P" or file.palette is None:
+        return False
+    layout, entries = file.palette.getdata()
+    colours = np.frombuffer(bytes(entries), np.uint8).reshape(-1, len(layout))[:, :3]
+    return bool((colours == colours[:, :1]).all())
+
+
+def orientation(file: Image.Image) -> int:
+    """Return the EXIF orientation that the header states."""
+    # PNG's own getexif decodes the whole image first.
+    return Image.Image.getexif(file).get(ExifTags.Base.Orientation, 1)
+
+
+def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
+    name = metadata.format
+    values = as_picture(pixels, metadata, bits=8)
+    if metadata.channels not in _CHANNELS[name]:
+        raise FileProblem(f"{name} can't hold {metadata.channels} channel(s); write a .png")
+    options: dict[str, Any] = {"lossless": True, "exact": True} if name == "WebP" else {}
+    if name == "BMP":
+        options["dpi"] = [count * METRES["inch"] for count in pixels_per_metre(metadata) or (0, 0)]
+    Image.fromarray(values.squeeze(2) if values.shape[2:] == (1,) else values).save(
+        path, name, **options
+    )

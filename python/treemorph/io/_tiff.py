@@ -1,0 +1,232 @@
+"""TIFF, with its ImageJ and OME dialects, through tifffile."""
+
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+
+from .formats import FileProblem
+from .metadata import METRES, Metadata, Opened, from_density, pixel_size
+
+_UNITS = {
+    RESUNIT.INCH: "inch",
+    RESUNIT.CENTIMETER: "cm",
+    RESUNIT.MILLIMETER: "mm",
+    RESUNIT.MICROMETER: "um",
+}
+_IMAGEJ_KEPT = ("finterval", "tunit", "fps", "Info", "Labels", "LUTs", "mode")
+_OPACITY = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.CFA)
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+
+@contextmanager
+def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
+    with tifffile.TiffFile(path) as file:
+        chosen = _choose_series(file, index)
+        series, page = chosen[0], chosen[0].keyframe
+        # A stack that was saved a page at a time is a series per page.
+        stored = ("R" if file.is_ome else "I") + series.axes
+        lengths = (len(chosen), *series.shape)
+        kept = [i for i, axis in enumerate(stored) if lengths[i] > 1 or axis in "YX"]
+        bands = [i for i in kept if stored[i] in "CS"]
+        grid = [i for i in kept if i not in bands]
+        axes = "".join(stored[i] if stored[i] in "RTZYX" else "I" for i in grid)
+
+        palette = _palette(file, page)
+        is_cmyk = page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel == 4
+        is_rgb = page.photometric == PHOTOMETRIC.RGB or (
+            page.photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG
+        )
+        if not (is_rgb or is_cmyk or page.photometric in _GREY):
+            name = PHOTOMETRIC(page.photometric).name
+            raise FileProblem(f"its colours are {name}; save it as RGB or grey")
+        samples = math.prod(lengths[i] for i in bands)
+        channels = samples * (1 if palette is None else palette.shape[1]) - is_cmyk
+
+        def decode() -> NDArray[Any]:
+            _check_complete(file, chosen)
+            pixels = np.empty(lengths, series.dtype)
+            for part, out in zip(chosen, pixels, strict=True):
+                part.asarray(out=out)
+            pixels = np.moveaxis(pixels, bands, range(-len(bands), 0))
+            if palette is not None:
+                return palette[pixels]
+            return _from_cmyk(pixels) if is_cmyk else _black_at_zero(pixels, page)
+
+        imagej = file.imagej_metadata or {}
+        metadata = Metadata(
+            format,
+            tuple(lengths[i] for i in grid) + (channels,) * (channels > 1),
+            np.dtype(series.dtype if palette is None else palette.dtype),
+            axes + "C" * (channels > 1),
+            rgb=channels in (3, 4) and (is_rgb or is_cmyk or channels > samples),
+            alpha=channels in (2, 4) and any(kind in _OPACITY for kind in page.extrasamples[-1:]),
+            header={key: imagej[key] for key in _IMAGEJ_KEPT if key in imagej} or None,
+            **_pixel_size(file, series, "Z" in axes),
+        )
+        yield Opened(metadata, decode, page.tags.valueof("Orientation", 1))
+
+
+def _choose_series(file: Any, index: int | None) -> list[Any]:
+    every = file.series
+    if not every:
+        raise EOFError("no page found")
+    if index is not None:
+        if index >= len(every):
+            raise FileProblem(f"`index` is {index}, but it holds {len(every)} image(s)")
+        return [every[index]]
+    full = [series for series in every if not series.keyframe.is_reduced] or every
+    if len({(series.shape, series.dtype) for series in full}) > 1:
+        shapes = ", ".join(f"{series.shape} {series.dtype}" for series in every[:4])
+        raise FileProblem(f"it holds unlike images ({shapes}); pick one with `index`")
+    return full
+
+
+def _check_complete(file: Any, chosen: list[Any]) -> None:
+    """Refuse a cut-off file, of which tifffile would return the first planes, or zeros."""
+    handle, layout = file.filehandle, file.tiff
+    handle.seek(file.pages.next_page_offset)
+    if struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))[0] >= handle.size:
+        raise EOFError("its last pages are missing")
+    if file.is_imagej and chosen[0].kind == "generic":
+        raise EOFError("it has fewer planes than its ImageJ header says")
+    for series in chosen:
+        for page in series:
+            if page is None:
+                raise EOFError("planes are missing")
+            ends = np.add(page.dataoffsets, page.databytecounts, dtype=np.float64)
+            if ends.max() > page.parent.filehandle.size:
+                raise EOFError("the pixels run past its end")
+
+
+def _palette(file: Any, page: Any) -> NDArray[Any] | None:
+    """Return a row of colours, or one grey, per index."""
+    # ImageJ stores the lookup table that it displays measurements through as a palette.
+    if page.photometric != PHOTOMETRIC.PALETTE or file.is_imagej:
+        return None
+    colours = page.colormap.T
+    if (colours == colours[:, :1]).all():
+        colours = colours[:, :1]
+    # The entries have 16 bits, and writers widen 8-bit colours in three ways.
+    for factor in (1, 257, 256):
+        if not (colours % factor).any() and colours.max() // factor < 256:
+            return (colours // factor).astype(np.uint8)
+    return colours
+
+
+def _black_at_zero(pixels: NDArray[Any], page: Any) -> NDArray[Any]:
+    # Without the tag tifffile assumes white, and floats have no white to count down from.
+    is_inverted = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
+    if not is_inverted or pixels.dtype.kind == "f":
+        return pixels
+    grey = pixels[..., :1] if page.extrasamples else pixels
+    grey[...] = (2**page.bitspersample - 1) - grey if grey.dtype.kind == "u" else ~grey
+    return pixels
+
+
+def _from_cmyk(inks: NDArray[Any]) -> NDArray[Any]:
+    white = np.iinfo(inks.dtype).max
+    return np.rint((white - inks[..., :3]) * (1 - inks[..., 3:] / white))
+
+
+def _pixel_size(file: Any, series: Any, has_depth: bool) -> dict[str, Any]:
+    page, position = series.keyframe, file.series.index(series)
+    if series.kind == "ome":
+        stated = ElementTree.fromstring(file.ome_metadata).findall(".//{*}Pixels")[position].attrib
+        names = [f"PhysicalSize{axis}" for axis in "ZYX"[not has_depth :]]
+        sizes = [
+            pixel_size((float(stated[name]),), stated.get(f"{name}Unit", "um"))
+            for name in names
+            if name in stated
+        ]
+        if len(sizes) >= 2 and all(sizes):
+            return _in_one_unit([(size["spacing"][0], size["unit"]) for size in sizes])
+    if series.kind == "shaped":
+        stated = file.shaped_metadata[position]
+        if isinstance(stated.get("spacing"), list):
+            return pixel_size(tuple(stated["spacing"]), stated.get("unit"))
+    stated = file.imagej_metadata or {}
+    density = page.resolution if "XResolution" in page.tags else None
+    size = from_density(density, stated.get("unit") or _UNITS.get(page.resolutionunit))
+    if size and has_depth and file.is_imagej:
+        # ImageJ leaves out a depth of 1.
+        depth = pixel_size((abs(stated.get("spacing", 1)),), stated.get("zunit", size["unit"]))
+        if depth:
+            steps = [(step, size["unit"]) for step in size["spacing"]]
+            return _in_one_unit([(depth["spacing"][0], depth["unit"]), *steps])
+    return size
+
+
+def _in_one_unit(steps: list[tuple[float, str]]) -> dict[str, Any]:
+    target = steps[-1][1]
+    if any(unit != target and not {unit, target} <= METRES.keys() for _, unit in steps):
+        return {}
+    spacing = [
+        step if unit == target else step * METRES[unit] / METRES[target] for step, unit in steps
+    ]
+    return pixel_size(tuple(spacing), target)
+
+
+def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
+    if pixels.ndim == 1:
+        raise FileProblem("TIFF can't hold a 1-D signal; write a .npy or .fits")
+    axes, spacing, unit = metadata.axes, metadata.spacing, metadata.unit
+    options: dict[str, Any] = {"photometric": "rgb" if metadata.rgb else "minisblack"}
+    if metadata.rgb or metadata.alpha:
+        axes = axes.replace("C", "S")
+        extra = metadata.channels - (3 if metadata.rgb else 1)
+        kind = "unassalpha" if metadata.alpha else "unspecified"
+        options |= {"planarconfig": "contig", "extrasamples": [kind] * extra}
+    elif axes.endswith("C"):
+        pixels, axes = np.moveaxis(pixels, -1, -3), axes.replace("YXC", "CYX")
+
+    if path.name.lower().endswith((".ome.tif", ".ome.tiff")):
+        dialect, stated = {"ome": True}, _ome_header(metadata)
+    elif _suits_imagej(pixels, axes, metadata):
+        dialect, stated = {"imagej": True}, dict(metadata.header or {})
+        if spacing is not None:
+            stated |= {"unit": unit} | ({"spacing": spacing[0]} if len(spacing) == 3 else {})
+    else:
+        dialect = {"ome": False}
+        stated = {} if spacing is None else {"spacing": spacing, "unit": unit}
+    if spacing is not None:
+        scale, tag = 1.0, RESUNIT.NONE
+        if "imagej" not in dialect and unit in METRES:
+            tag = RESUNIT.INCH if unit == "inch" else RESUNIT.CENTIMETER
+            scale = METRES[_UNITS[tag]] / METRES[unit]
+        options |= {"resolution": (scale / spacing[-1], scale / spacing[-2]), "resolutionunit": tag}
+    if "ome" in dialect and dialect["ome"] and "Z" not in axes:
+        axes = axes.replace("I", "Z", 1)
+    tifffile.imwrite(path, pixels, metadata=stated | {"axes": axes}, **dialect, **options)
+
+
+def _suits_imagej(pixels: NDArray[Any], axes: str, metadata: Metadata) -> bool:
+    """Tell whether ImageJ's dialect, from which Fiji takes axes and units, can hold the image."""
+    has_types = pixels.dtype.char in ("B" if "S" in axes else "BHhf") and not metadata.alpha
+    has_axes = axes == "".join(axis for axis in "TZCYXS" if axis in axes)
+    unit = metadata.unit or ""
+    # It would read a depth that we don't know as 1.
+    has_size = unit.isascii() and not ("Z" in axes and len(metadata.spacing or ()) == 2)
+    is_needed = axes not in ("YX", "YXS") or unit not in ("", "inch", "cm") or metadata.header
+    return bool(has_types and has_axes and has_size and is_needed)
+
+
+def _ome_header(metadata: Metadata) -> dict[str, Any]:
+    if metadata.dtype.name in ("int64", "uint64", "float16"):
+        raise FileProblem(f"OME-TIFF can't hold {metadata.dtype} pixels; write a plain .tif")
+    if "R" in metadata.axes or metadata.axes.count("I") + metadata.axes.count("Z") > 1:
+        raise FileProblem(f"one OME image can't hold the axes {metadata.axes}; write a plain .tif")
+    unit = {"um": "\u00b5m"}.get(metadata.unit or "", metadata.unit)
+    stated: dict[str, Any] = {}
+    for axis, step in zip("XYZ", reversed(metadata.spacing or ()), strict=False):
+        stated |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": unit}
+    return stated
