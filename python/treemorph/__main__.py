@@ -1,0 +1,5 @@
+"""``python -m treemorph``."""
+
+from .cli import main
+
+main()

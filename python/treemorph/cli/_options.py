@@ -1,0 +1,70 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+input_options = _together(
+    # An unreadable input is one failure among the batch's, not a reason to refuse the batch.
+    click.argument(
+        "inputs", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
+    ),
+    click.option("-r", "--recursive", is_flag=True, help="Also look in subfolders."),
+    click.option(
+        "--index",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Which FITS HDU, TIFF series or .npz array to read, from 0.",
+    ),
+)
+
+output_options = _together(
+    click.option(
+        "-o",
+        "--output",
+        required=True,
+        type=click.Path(file_okay=False, writable=True, path_type=Path),
+        metavar="FOLDER",
+        help="Where the results go. It is made if needed.",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace files that exist."),
+    click.option("--resume", is_flag=True, help="Skip the inputs that an earlier run finished."),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(-1024, 1024),
+        metavar="N",
+        help="Threads, and so images in memory at once.  [default: all cores]",
+    ),
+    click.option(
+        "--max-pixels",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Refuse larger images.  [default: 2^31]",
+    ),
+    click.option("-q", "--quiet", is_flag=True, help="Show errors and warnings only."),
+)
+
+tree_options = _together(
+    click.option(
+        "--connectivity",
+        type=click.IntRange(1, 3),
+        metavar="N",
+        help="1 joins pixels across faces only.  [default: all neighbours]",
+    ),
+    click.option("--per-plane", is_flag=True, help="Treat a stack as 2-D images, not as a volume."),
+)
