@@ -24,3 +24,50 @@ class Topology:
     def connectivity(self) -> int: ...
     @property
     def in_pieces(self) -> bool: ...
+
+def component_tree(
+    image: NDArray[Any],
+    connectivity: int,
+    valid: NDArray[np.bool_] | None,
+    bright_leaves: bool,
+    threads: int,
+) -> tuple[Topology, NDArray[Any]]: ...
+def attribute_names(ndim: int) -> list[str]: ...
+def measure(
+    full: Topology,
+    level: NDArray[Any],
+    pruned: tuple[Topology, NDArray[np.uint32]] | None,
+    image: NDArray[np.float64] | None,
+    spacing: Sequence[float],
+    names: Sequence[str],
+    threads: int,
+) -> list[NDArray[np.float64]]: ...
+def accumulate_moment(
+    tree: Topology, band: NDArray[Any], statistic: str
+) -> NDArray[np.float64]: ...
+def extreme(tree: Topology, values: NDArray[Any], over: str, largest: bool) -> NDArray[Any]: ...
+def node_sums(tree: Topology, values: NDArray[np.float64], upward: bool) -> NDArray[np.float64]: ...
+def dominant_heads(tree: Topology, weight: NDArray[np.float64]) -> NDArray[np.uint32]: ...
+def prune(
+    tree: Topology, keep: NDArray[np.bool_], threads: int
+) -> tuple[Topology, NDArray[np.uint32]]: ...
+def reconstruct(
+    tree: Topology,
+    values: NDArray[Any],
+    keep: NDArray[np.bool_] | None,
+    fill: int,
+    image: NDArray[Any],
+    threads: int,
+) -> None: ...
+def apply_rule(tree: Topology, keep: NDArray[np.bool_], rule: str) -> NDArray[np.bool_]: ...
+def subtractive_levels(
+    tree: Topology, level: NDArray[Any], keep: NDArray[np.bool_]
+) -> NDArray[Any]: ...
+def area_filter(
+    image: NDArray[Any],
+    connectivity: int,
+    valid: NDArray[np.bool_] | None,
+    min_area: int,
+    bright: bool,
+    threads: int,
+) -> NDArray[Any]: ...
