@@ -11,6 +11,12 @@ from .component_trees import max_tree as max_tree
 from .component_trees import min_tree as min_tree
 from .filters import area_closing as area_closing
 from .filters import area_opening as area_opening
+from .filters import diameter_closing as diameter_closing
+from .filters import diameter_opening as diameter_opening
+from .filters import fill_holes as fill_holes
+from .filters import grain_filter as grain_filter
+from .filters import h_maxima as h_maxima
+from .filters import h_minima as h_minima
 from .hierarchies import alpha_tree as alpha_tree
 from .hierarchies import graph_max_tree as graph_max_tree
 from .hierarchies import quadtree as quadtree

@@ -103,6 +103,16 @@ def numeric(array: NDArray[Any]) -> NDArray[Any]:
     return array.view(np.uint8) if array.dtype == np.bool_ else array
 
 
+def spacing(sizes: ArrayLike | None, ndim: int) -> tuple[float, ...]:
+    """Check a pixel's size along each axis. One number stands for all axes."""
+    if sizes is None:
+        return (1.0,) * ndim
+    array = real_array(sizes, "spacing", np.float64)
+    if array.shape not in ((), (ndim,)) or not ((array > 1e-30) & (array < 1e30)).all():
+        raise ValueError(f"`spacing` must be one positive number, or {ndim} of them, got {sizes!r}")
+    return tuple(np.broadcast_to(array, ndim).tolist())
+
+
 def image(
     values: ArrayLike,
     connectivity: int | None = None,

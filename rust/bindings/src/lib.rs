@@ -3,7 +3,9 @@
 #[cfg(target_os = "linux")]
 mod allocator;
 mod arrays;
+mod attributes;
 mod batch;
+mod filter;
 mod hierarchies;
 mod markov;
 mod merge;
@@ -18,6 +20,8 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     tree::register(module)?;
+    attributes::register(module)?;
+    filter::register(module)?;
     hierarchies::register(module)?;
     markov::register(module)?;
     merge::register(module)?;

@@ -72,6 +72,11 @@ impl Topology {
     }
 
     #[getter]
+    fn has_invalid(&self) -> bool {
+        self.0.has_invalid()
+    }
+
+    #[getter]
     fn in_pieces(&self) -> bool {
         self.0.in_pieces()
     }

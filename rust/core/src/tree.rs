@@ -1,6 +1,7 @@
 //! The one form that every hierarchy takes.
 
 use crate::error::{ensure, ensure_len};
+use crate::simd::dispatch;
 use crate::{Grid, Result};
 
 /// The entry of [`Tree::node_map`] at a pixel that belongs to no node.
@@ -16,6 +17,7 @@ pub struct Tree {
     node_map: Vec<u32>,
     grid: Grid,
     in_pieces: bool,
+    has_invalid: bool,
 }
 
 /// A tree with one level per node.
@@ -73,11 +75,17 @@ impl Tree {
         grid: Grid,
         in_pieces: bool,
     ) -> Self {
+        // A plain reduction, since it vectorises and a search doesn't.
+        let has_invalid = dispatch(
+            #[inline(always)]
+            || node_map.iter().fold(0, |last, &node| node.max(last)),
+        ) == NO_NODE;
         Self {
             parent,
             node_map,
             grid,
             in_pieces,
+            has_invalid,
         }
     }
 
@@ -106,6 +114,11 @@ impl Tree {
     /// Such a root owns no pixel and is never observed.
     pub fn in_pieces(&self) -> bool {
         self.in_pieces
+    }
+
+    /// Whether any pixel belongs to no node.
+    pub fn has_invalid(&self) -> bool {
+        self.has_invalid
     }
 
     /// Whether `node` is the root or a whole piece of the domain. No filter removes these.

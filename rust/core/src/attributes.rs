@@ -1,1 +1,0 @@
-//! Measurements of every node of a tree.

@@ -1,0 +1,204 @@
+//! Moments of the pixels' coordinates.
+//!
+//! The raw sums are whole numbers and are centred as such, so a small node far from the origin
+//! loses no precision, and a straight line has no width at all.
+
+use std::array::from_fn;
+use std::ops::{Add, Mul};
+
+use super::accumulate::upward;
+use super::scan::{Row, scan};
+use crate::{Result, Tree};
+
+/// The powers of `[z, y, x]` in each sum.
+type Powers<const M: usize> = [[usize; 3]; M];
+
+const PLANE: Powers<6> = [
+    [0, 0, 0],
+    [0, 1, 0],
+    [0, 0, 1],
+    [0, 2, 0],
+    [0, 1, 1],
+    [0, 0, 2],
+];
+const SOLID: Powers<10> = [
+    [0, 0, 0],
+    [1, 0, 0],
+    [0, 1, 0],
+    [0, 0, 1],
+    [2, 0, 0],
+    [1, 1, 0],
+    [1, 0, 1],
+    [0, 2, 0],
+    [0, 1, 1],
+    [0, 0, 2],
+];
+const PLANE_THIRD: Powers<10> = [
+    [0, 0, 0],
+    [0, 1, 0],
+    [0, 0, 1],
+    [0, 2, 0],
+    [0, 1, 1],
+    [0, 0, 2],
+    [0, 3, 0],
+    [0, 2, 1],
+    [0, 1, 2],
+    [0, 0, 3],
+];
+
+/// The centroid and the covariance of each node's pixel centres, in physical units.
+pub(super) enum Moments {
+    /// For lines too: `[y, x]` and `[yy, yx, xx]`.
+    Plane(Vec<([f64; 2], [f64; 3])>),
+    /// `[z, y, x]` and `[zz, zy, zx, yy, yx, xx]`.
+    Solid(Vec<([f64; 3], [f64; 6])>),
+}
+
+impl Moments {
+    pub fn new(tree: &Tree, spacing: [f64; 3]) -> Result<Self> {
+        let longest = tree.grid().extents().into_iter().max().unwrap_or(1) as u128;
+        if tree.grid().size() as u128 * longest * longest < 1 << 62 {
+            Self::summed_in::<u64>(tree, spacing)
+        } else {
+            Self::summed_in::<u128>(tree, spacing)
+        }
+    }
+
+    fn summed_in<S: Sum>(tree: &Tree, [dz, dy, dx]: [f64; 3]) -> Result<Self> {
+        Ok(if tree.grid().ndim() < 3 {
+            let sums = raw_sums(tree, |z, y, x| terms::<S, 6>(&PLANE, z, y, x))?;
+            let centre = |[n, y, x, yy, yx, xx]: [S; 6]| {
+                let share = 1.0 / to_f64(n.widen() as i128);
+                let mean = |sum: S| to_f64(sum.widen() as i128) / to_f64(n.widen() as i128);
+                let cov = |both, one, other| scatter(n, both, one, other) * share * share;
+                let spread = [
+                    cov(yy, y, y) * dy * dy,
+                    cov(yx, y, x) * dy * dx,
+                    cov(xx, x, x) * dx * dx,
+                ];
+                ([mean(y) * dy, mean(x) * dx], spread)
+            };
+            Self::Plane(sums.into_iter().map(centre).collect())
+        } else {
+            let sums = raw_sums(tree, |z, y, x| terms::<S, 10>(&SOLID, z, y, x))?;
+            let centre = |sums: [S; 10]| {
+                let (n, size) = (to_f64(sums[0].widen() as i128), [dz, dy, dx]);
+                let pairs = [[0, 0], [0, 1], [0, 2], [1, 1], [1, 2], [2, 2]];
+                let spread = from_fn(|pair| {
+                    let [i, j] = pairs[pair];
+                    scatter(sums[0], sums[4 + pair], sums[1 + i], sums[1 + j]) / (n * n)
+                        * size[i]
+                        * size[j]
+                });
+                (
+                    from_fn(|axis| to_f64(sums[1 + axis].widen() as i128) / n * size[axis]),
+                    spread,
+                )
+            };
+            Self::Solid(sums.into_iter().map(centre).collect())
+        })
+    }
+}
+
+/// For each node of a plane, the central moments `[yyy, yyx, yxx, xxx]`, in pixels.
+pub(super) fn third_moments(tree: &Tree) -> Result<Vec<[f64; 4]>> {
+    let sums = raw_sums(tree, |z, y, x| terms::<u128, 10>(&PLANE_THIRD, z, y, x))?;
+    let centre = |sums: [u128; 10]| {
+        // Moving to the pixel nearest the centroid is exact; what is left of the move is small.
+        let [y, x] = [1, 2].map(|axis| (sums[axis] / sums[0]) as i128);
+        let near = third_about(
+            sums.map(|sum| std::num::Wrapping(sum as i128)),
+            [y, x].map(|at| std::num::Wrapping(-at)),
+        );
+        let near = near.map(|sum| to_f64(sum.0));
+        let central = third_about(near, [-near[1] / near[0], -near[2] / near[0]]);
+        from_fn(|term| central[6 + term])
+    };
+    Ok(sums.into_iter().map(centre).collect())
+}
+
+/// The sums of [`PLANE_THIRD`] after `[dy, dx]` is added to every pixel.
+fn third_about<S: Copy + Add<Output = S> + Mul<Output = S>>(
+    sums: [S; 10],
+    [dy, dx]: [S; 2],
+) -> [S; 10] {
+    // The binomial theorem along one axis, as repeated steps of Pascal's triangle.
+    let shift = |mut sums: [S; 10], by: S, lines: [&[usize]; 3]| {
+        for line in lines {
+            for done in 1..line.len() {
+                for power in (done..line.len()).rev() {
+                    sums[line[power]] = sums[line[power]] + by * sums[line[power - 1]];
+                }
+            }
+        }
+        sums
+    };
+    let moved = shift(sums, dy, [&[0, 1, 3, 6], &[2, 4, 7], &[5, 8]]);
+    shift(moved, dx, [&[0, 2, 5, 9], &[1, 4, 8], &[3, 7]])
+}
+
+/// An unsigned integer wide enough for the sums.
+trait Sum: Copy + Default + Send + Sync + From<u64> + Add<Output = Self> + Mul<Output = Self> {
+    fn widen(self) -> u128;
+}
+
+impl<S> Sum for S
+where
+    S: Copy + Default + Send + Sync + From<u64> + Into<u128> + Add<Output = S> + Mul<Output = S>,
+{
+    #[inline(always)]
+    fn widen(self) -> u128 {
+        self.into()
+    }
+}
+
+#[inline(always)]
+fn terms<S: Sum, const M: usize>(powers: &Powers<M>, z: usize, y: usize, x: usize) -> [S; M] {
+    let table = [z, y, x].map(|at| {
+        let at = S::from(at as u64);
+        [S::from(1), at, at * at]
+    });
+    let power = |axis: usize, power: usize| match power {
+        0..=2 => table[axis][power],
+        _ => table[axis][2] * table[axis][1],
+    };
+    from_fn(|term| {
+        power(0, powers[term][0]) * power(1, powers[term][1]) * power(2, powers[term][2])
+    })
+}
+
+fn raw_sums<S: Sum, const M: usize>(
+    tree: &Tree,
+    terms: impl Fn(usize, usize, usize) -> [S; M] + Sync,
+) -> Result<Vec<[S; M]>> {
+    let add = |one: [S; M], other: [S; M]| from_fn(|term| one[term] + other[term]);
+    let visit = |sums: &mut [[S; M]], row: Row| {
+        for (x, &node) in row.nodes.iter().enumerate() {
+            if let Some(sum) = sums.get_mut(node as usize) {
+                *sum = add(*sum, terms(row.z, row.y, x));
+            }
+        }
+    };
+    Ok(upward(
+        tree,
+        scan(tree, [S::default(); M], visit, add)?,
+        add,
+    ))
+}
+
+/// `n` squared times the covariance of two coordinates, from the sum of their products and their sums.
+#[inline(always)]
+fn scatter<S: Sum>(n: S, both: S, one: S, other: S) -> f64 {
+    to_f64((n.widen() * both.widen()).wrapping_sub(one.widen() * other.widen()) as i128)
+}
+
+/// `value as f64`, which is a slow call unless the value is known to fit 64 bits.
+#[inline(always)]
+pub(super) fn to_f64(value: i128) -> f64 {
+    #[cold]
+    #[inline(never)]
+    fn wide(value: i128) -> f64 {
+        value as f64
+    }
+    i64::try_from(value).map_or_else(|_| wide(value), |narrow| narrow as f64)
+}

@@ -1,1 +1,0 @@
-//! From a choice of nodes back to an image.
