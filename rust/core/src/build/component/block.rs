@@ -6,8 +6,8 @@ use ndarray::ArrayViewMut3;
 
 use super::neighbours::{Layout, Neighbours};
 use super::seams::Join;
-use super::sets::Sets;
-use super::tiling::Tile;
+use crate::build::sets::Sets;
+use crate::build::tiling::Tile;
 use crate::sort::Sorter;
 use crate::{Key, NO_NODE};
 

@@ -14,14 +14,12 @@ mod block;
 mod border;
 mod neighbours;
 mod seams;
-mod sets;
-mod tiling;
 
 use ndarray::ArrayViewMut3;
 
 use self::block::{Block, Source, Workspace};
 use self::neighbours::Neighbours;
-use self::tiling::Tiling;
+use crate::build::tiling::Tiling;
 use crate::error::ensure;
 use crate::pool::map_with;
 use crate::{Grid, Hierarchy, Key, NO_NODE, Pixel, Result, Tree};

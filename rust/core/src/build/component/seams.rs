@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::block::Block;
-use super::tiling::{Tile, Tiling};
+use crate::build::tiling::{Tile, Tiling};
 use crate::pool::map_with;
 use crate::sort::argsort;
 use crate::{Key, NO_NODE, Result};

@@ -20,7 +20,7 @@ pub(super) struct Tiling {
     /// The image's grid without its axes of length 1.
     pub grid: Grid,
     /// The extents of a whole block.
-    size: [usize; 3],
+    pub size: [usize; 3],
     /// The number of blocks along each axis.
     counts: [usize; 3],
 }
@@ -34,13 +34,14 @@ pub(super) struct Tile {
 
 impl Tiling {
     pub fn new(grid: &Grid) -> Self {
+        Self::with_budgets(grid, PLANE_PIXELS, VOLUME_PIXELS)
+    }
+
+    /// Blocks of at most `plane` pixels, or `volume` pixels in 3-D.
+    pub fn with_budgets(grid: &Grid, plane: usize, volume: usize) -> Self {
         let grid = grid.squeezed();
         let extents = grid.extents();
-        let mut budget = if grid.ndim() == 3 {
-            VOLUME_PIXELS
-        } else {
-            PLANE_PIXELS
-        };
+        let mut budget = if grid.ndim() == 3 { volume } else { plane };
         let mut size = extents;
         if grid.size() > budget {
             // Short axes choose first, and leave what they don't use to the long ones.

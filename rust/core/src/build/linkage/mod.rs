@@ -1,0 +1,185 @@
+//! Single linkage: the tree of the components that form as a graph's edges come in, lightest first.
+//!
+//! The alpha-tree, the tree of shapes and the trees on a user's graph all come down to this.
+//!
+//! The graph is cut into patches that fit the cache. An *anchor* is a vertex with an edge outside
+//! its patch, and a component without one is final. So each patch is solved alone, and leaves only
+//! a small graph on its anchors. Together these make one last patch, solved in the same way.
+
+mod lattice;
+mod patch;
+
+use ndarray::ArrayViewMut3;
+
+pub(super) use self::lattice::{Weights, link_pixels};
+use self::patch::OPEN;
+pub(super) use self::patch::{ABSENT, INNER, Patch, Solved};
+use crate::error::ensure;
+use crate::pool::map_with;
+use crate::{Grid, Hierarchy, Key, NO_NODE, Result, Tree};
+
+/// The most vertices: the tree can have two nodes for each, and anchors have spare numbers.
+const MAX_VERTICES: usize = 1 << 30;
+
+/// Refuses a grid that is too large, before any work is done.
+pub(super) fn ensure_size(grid: &Grid) -> Result<()> {
+    ensure!(
+        grid.size() <= MAX_VERTICES,
+        "`image` has {} pixels, and this tree takes at most {MAX_VERTICES}; process it in chunks",
+        grid.size()
+    );
+    Ok(())
+}
+
+/// A finished tree, but for its node map.
+pub(super) struct Linked<K> {
+    parent: Vec<u32>,
+    weight: Vec<K>,
+    in_pieces: bool,
+}
+
+impl<K> Linked<K> {
+    pub fn into_hierarchy(self, node_map: Vec<u32>, grid: Grid) -> Hierarchy<K> {
+        let tree = Tree::from_parts(self.parent, node_map, grid, self.in_pieces);
+        Hierarchy {
+            tree,
+            level: self.weight,
+        }
+    }
+}
+
+/// Joins the patches, whose anchors are numbered below `anchors`, and turns the labels in each
+/// one's map into nodes. A root that joins pieces takes the greatest weight.
+pub(super) fn join<K: Key>(
+    patches: Vec<Solved<K>>,
+    maps: Vec<ArrayViewMut3<u32>>,
+    anchors: usize,
+) -> Result<Linked<K>> {
+    let (top, shared, first_loops) = solve_anchors(&patches, anchors)?;
+    let mut node_of_edge = vec![0; top.edges.ends.len()];
+    for (merge, &label) in top.merges.iter().zip(&top.labels[anchors..]) {
+        node_of_edge[merge.edge as usize] = label;
+    }
+
+    let all = || patches.iter().chain([&shared]);
+    let roots: usize = all()
+        .map(|p| p.parent.iter().filter(|&&up| up == NO_NODE).count())
+        .sum();
+    let shift = u32::from(roots > 1);
+    let total = shift as usize + all().map(Solved::closed).sum::<usize>();
+    let (mut parent, mut weight) = (vec![0; total], vec![K::default(); total]);
+
+    let mut rest = Place {
+        first: 0,
+        parent: &mut parent,
+        weight: &mut weight,
+    };
+    rest.take(shift as usize);
+    rest.take(shared.closed()).fill(&shared, std::iter::empty());
+    let jobs = (patches.into_iter().zip(maps).zip(first_loops))
+        .map(|((patch, map), first_loop)| (rest.take(patch.closed()), patch, map, first_loop))
+        .collect();
+    map_with(
+        jobs,
+        || (),
+        |(), (place, patch, mut map, first_loop)| {
+            let mut nodes =
+                place.fill(&patch, node_of_edge[first_loop..].iter().map(|n| n + shift));
+            nodes.extend(
+                patch
+                    .anchors
+                    .iter()
+                    .map(|&(anchor, _)| top.labels[anchor as usize] + shift),
+            );
+            map.map_inplace(|label| {
+                *label = nodes.get(*label as usize).copied().unwrap_or(NO_NODE)
+            });
+        },
+    )?;
+    if roots > 1 {
+        weight[0] = weight[1..].iter().copied().fold(K::default(), K::max);
+    }
+    Ok(Linked {
+        parent,
+        weight,
+        in_pieces: roots > 1,
+    })
+}
+
+/// Solves the graph of the anchors. Also tells where each patch's loops start among its edges.
+fn solve_anchors<K: Key>(
+    patches: &[Solved<K>],
+    anchors: usize,
+) -> Result<(Patch<K>, Solved<K>, Vec<usize>)> {
+    let edges: usize = patches
+        .iter()
+        .map(|p| p.loops.ends.len() + p.links.ends.len())
+        .sum();
+    ensure!(
+        anchors + edges < OPEN as usize,
+        "the graph has too many edges; process it in chunks"
+    );
+    let mut top = Patch::default();
+    top.role = vec![ABSENT; anchors];
+    top.own = vec![K::default(); anchors];
+    top.edges.weight.reserve_exact(edges);
+    top.edges.ends.reserve_exact(edges);
+    let mut first_loops = Vec::with_capacity(patches.len());
+    for patch in patches {
+        for &(anchor, own) in &patch.anchors {
+            (top.role[anchor as usize], top.own[anchor as usize]) = (INNER, own);
+        }
+        first_loops.push(top.edges.ends.len());
+        for edges in [&patch.loops, &patch.links] {
+            top.edges.weight.extend(&edges.weight);
+            top.edges.ends.extend(&edges.ends);
+        }
+    }
+    let solved = top.solve()?;
+    Ok((top, solved, first_loops))
+}
+
+impl<K> Solved<K> {
+    /// The number of nodes that are final.
+    fn closed(&self) -> usize {
+        self.parent.len() - self.loops.ends.len()
+    }
+}
+
+/// A run of the finished tree's nodes.
+struct Place<'a, K> {
+    first: usize,
+    parent: &'a mut [u32],
+    weight: &'a mut [K],
+}
+
+impl<K: Key> Place<'_, K> {
+    fn take(&mut self, len: usize) -> Self {
+        let (parent, weight) = (self.parent.split_off_mut(..len))
+            .zip(self.weight.split_off_mut(..len))
+            .expect("the total counts every patch");
+        self.first += len;
+        Self {
+            first: self.first - len,
+            parent,
+            weight,
+        }
+    }
+
+    /// Writes the patch's closed nodes, and returns the final number of each of its nodes.
+    fn fill(self, patch: &Solved<K>, mut open: impl Iterator<Item = u32>) -> Vec<u32> {
+        let mut nodes: Vec<u32> = Vec::with_capacity(patch.parent.len() + patch.anchors.len());
+        let mut slot = 0;
+        for (&up, &weight) in patch.parent.iter().zip(&patch.weight) {
+            if up == OPEN {
+                nodes.extend(open.next());
+            } else {
+                self.parent[slot] = nodes.get(up as usize).copied().unwrap_or(0);
+                self.weight[slot] = weight;
+                nodes.push((self.first + slot) as u32);
+                slot += 1;
+            }
+        }
+        nodes
+    }
+}
