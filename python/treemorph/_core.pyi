@@ -141,3 +141,25 @@ class MarkovModel:
     def fit(
         self, data: MarkovData, settings: MarkovSettings, as_given: bool, threads: int
     ) -> tuple[MarkovModel, list[float], bool]: ...
+
+def quadtree(
+    image: NDArray[Any], valid: NDArray[np.bool_] | None, connectivity: int
+) -> tuple[Topology, NDArray[np.float64]]: ...
+def tree_of_shapes(
+    image: NDArray[Any], valid: NDArray[np.bool_] | None, connectivity: int, threads: int
+) -> tuple[Topology, NDArray[Any]]: ...
+def alpha_tree(
+    image: NDArray[Any],
+    valid: NDArray[np.bool_] | None,
+    connectivity: int,
+    metric: str,
+    threads: int,
+) -> tuple[Topology, NDArray[np.float64]]: ...
+def graph_tree(
+    starts: NDArray[np.uint32],
+    neighbours: NDArray[np.uint32],
+    values: NDArray[Any],
+    valid: NDArray[np.bool_] | None,
+    bright: bool,
+    threads: int,
+) -> tuple[Topology, NDArray[Any]]: ...
