@@ -315,8 +315,11 @@ def batch_options(
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(function)
         def command(inputs: tuple[Path, ...], recursive: bool, **options: Any) -> None:
+            import PIL.Image
+
             from .._validate import threads
 
+            PIL.Image.MAX_IMAGE_PIXELS = None  # --max-pixels takes its place.
             context = click.get_current_context()
             shared = ("output", "overwrite", "resume", "quiet", "index", "max_pixels")
             given = {name: options.pop(name) for name in shared}

@@ -20,19 +20,19 @@ from PIL import (
 from .formats import FileProblem
 from .metadata import METRES, Metadata, Opened, as_picture, from_density, picture, pixels_per_metre
 
-# Image.open would accept any format under any name, and has a size limit of its own.
+# Image.open would accept any format under any name.
 _FILES = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "GIF": GifImagePlugin.GifImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
     "WebP": WebPImagePlugin.WebPImageFile,
 }
-_CHANNELS = {"GIF": (1,), "BMP": (1, 3), "WebP": (3, 4)}
+_CHANNELS = {"GIF": (1, 3), "BMP": (1, 3), "WebP": (3, 4)}
 
 
 @contextmanager
 def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
-    with _FILES[format](path) as file:
+    with _within_pillows_limit(), _FILES[format](path) as file:
         frames = getattr(file, "n_frames", 1)
         # Later frames may bring palettes of their own.
         is_grey = file.mode in ("1", "L") or has_grey_palette(file)
@@ -45,6 +45,16 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
 
         metadata = picture(format, frames, file.size, len(mode), np.uint8, **size)
         yield Opened(metadata, decode, orientation(file))
+
+
+@contextmanager
+def _within_pillows_limit() -> Iterator[None]:
+    try:
+        yield
+    except Image.DecompressionBombError:
+        raise FileProblem(
+            "its header claims more pixels than Pillow's limit, PIL.Image.MAX_IMAGE_PIXELS, allows"
+        ) from None
 
 
 def has_grey_palette(file: Image.Image) -> bool:
@@ -70,6 +80,18 @@ def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
     options: dict[str, Any] = {"lossless": True, "exact": True} if name == "WebP" else {}
     if name == "BMP":
         options["dpi"] = [count * METRES["inch"] for count in pixels_per_metre(metadata) or (0, 0)]
-    Image.fromarray(values.squeeze(2) if values.shape[2:] == (1,) else values).save(
-        path, name, **options
-    )
+    if name == "GIF" and metadata.channels == 3:
+        image = _indexed(values)
+    else:
+        image = Image.fromarray(values[..., 0] if values.shape[2:] == (1,) else values)
+    image.save(path, name, **options)
+
+
+def _indexed(rgb: NDArray[np.uint8]) -> Image.Image:
+    """Build an exact palette. Pillow would choose an approximate one."""
+    colours, indices = np.unique(np.ascontiguousarray(rgb).view("V3"), return_inverse=True)
+    if len(colours) > 256:
+        raise FileProblem(f"GIF holds 256 colours, not {len(colours)}; write a .png")
+    image = Image.fromarray(indices.reshape(rgb.shape[:2]).astype(np.uint8))
+    image.putpalette(colours.tobytes())
+    return image

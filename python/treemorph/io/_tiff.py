@@ -25,6 +25,7 @@ _UNITS = {
 _IMAGEJ_KEPT = ("finterval", "tunit", "fps", "Info", "Labels", "LUTs", "mode")
 _OPACITY = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.CFA)
+_VITAL_TAGS = (258, 270, 320, 339)  # Bits per sample, description, palette and sample format.
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 
@@ -94,9 +95,21 @@ def _choose_series(file: Any, index: int | None) -> list[Any]:
 def _check_complete(file: Any, chosen: list[Any]) -> None:
     """Refuse a cut-off file, of which tifffile would return the first planes, or zeros."""
     handle, layout = file.filehandle, file.tiff
-    handle.seek(file.pages.next_page_offset)
-    if struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))[0] >= handle.size:
+
+    def number(offset: int, code: str) -> int:
+        handle.seek(offset)
+        return struct.unpack(code, handle.read(struct.calcsize(code)))[0]
+
+    if number(file.pages.next_page_offset, layout.offsetformat) != 0:
         raise EOFError("its last pages are missing")
+    # Some writers put these tags' values last, and tifffile skips a tag that it can't read.
+    first = file.pages.first
+    for entry in range(number(first.offset, layout.tagnoformat)):
+        code = number(
+            first.offset + layout.tagnosize + entry * layout.tagsize, f"{file.byteorder}H"
+        )
+        if code in _VITAL_TAGS and code not in first.tags:
+            raise EOFError(f"its {tifffile.TIFF.TAGS[code]} is missing")
     if file.is_imagej and chosen[0].kind == "generic":
         raise EOFError("it has fewer planes than its ImageJ header says")
     for series in chosen:
