@@ -1,0 +1,117 @@
+//! Small summaries of large trees, on which many models can be tried.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::observations::{Observations, UNLABELLED, common_dimension};
+use crate::Result;
+use crate::error::ensure;
+
+/// The share of a sample's weight that its labelled nodes get, however few they are.
+const LABEL_SHARE: f64 = 0.25;
+
+/// A node of one of several trees.
+type Place = (usize, usize);
+
+/// `count` of the indices below `len`, one from each of as many equal stretches; or all of them.
+fn spread(len: usize, count: usize, seed: u64) -> impl Iterator<Item = usize> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let count = count.min(len);
+    (0..count).map(move |i| random.random_range(i * len / count..(i + 1) * len / count))
+}
+
+/// Up to `count` observed nodes for which `wanted` holds, spread evenly over the trees.
+fn draw(
+    trees: &[Observations],
+    count: usize,
+    seed: u64,
+    wanted: impl Fn(&Observations, usize) -> bool + Copy,
+) -> Vec<Place> {
+    let places = || {
+        trees.iter().enumerate().flat_map(move |(index, tree)| {
+            let nodes = tree.observed().filter(move |&node| wanted(tree, node));
+            nodes.map(move |node| (index, node))
+        })
+    };
+    let mut chosen = spread(places().count(), count, seed).peekable();
+    let mut drawn = Vec::new();
+    places().enumerate().for_each(|(rank, place)| {
+        drawn.extend(chosen.next_if_eq(&rank).map(|_| place));
+    });
+    drawn
+}
+
+/// The forest on `places`, with these links between them.
+fn extract(trees: &[Observations], places: &[Place], parent: Vec<u32>) -> Observations<'static> {
+    let is_observed = |i: usize| trees[places[i].0].weight(places[i].1) > 0.0;
+    let value = |i: usize, j| trees[places[i].0].value(places[i].1, j);
+    Observations::gather(parent.into(), trees[0].dimension(), is_observed, value)
+}
+
+/// About `count` unlinked nodes, among them some of every labelled class.
+pub(super) fn nodes(
+    trees: &[Observations],
+    count: usize,
+    seed: u64,
+) -> Result<Observations<'static>> {
+    let mut places = draw(trees, count, seed, |tree, node| tree.label(node).is_none());
+    let n_unlabelled = places.len();
+    let mut labels = vec![UNLABELLED; n_unlabelled];
+    let classes = super::labelled_classes(trees);
+    for &class in &classes {
+        let has_class = |tree: &Observations, node| tree.label(node) == Some(class);
+        places.extend(draw(trees, count / 2 / classes.len(), seed, has_class));
+        labels.resize(places.len(), class as i32);
+    }
+    let n_labelled = (places.len() - n_unlabelled).max(1);
+    let weight = LABEL_SHARE / (1.0 - LABEL_SHARE) * n_unlabelled as f64 / n_labelled as f64;
+    extract(trees, &places, (0..places.len() as u32).collect()).with_labels(&labels, weight.max(1.0))
+}
+
+/// Each attribute's centre and spread. Far outliers are drawn in first, so they set neither.
+pub(super) fn standardisation(trees: &[Observations]) -> Result<Vec<(f64, f64)>> {
+    let dimension = common_dimension(trees)?;
+    let places = draw(trees, 1024, 0, |_, _| true);
+    let standardise = |j: usize| {
+        let mut values: Vec<f64> = places.iter().map(|&(t, n)| trees[t].value(n, j)).collect();
+        values.sort_unstable_by(f64::total_cmp);
+        let decile = |tenths: usize| values[(values.len() - 1) * tenths / 10];
+        let (median, reach) = (decile(5), 5.0 * (decile(9) - decile(1)));
+        let mut deviations: Vec<f64> = (values.iter())
+            .map(|value| (value - median).clamp(-reach, reach))
+            .collect();
+        if reach == 0.0 {
+            // The few values that differ may all have escaped the sample.
+            let all = trees.iter().flat_map(|t| t.observed().map(|n| t.value(n, j)));
+            deviations = all.map(|value| value - median).collect();
+        }
+        if deviations.iter().all(|&deviation| deviation == 0.0) {
+            return Ok((median, median.abs().max(1.0)));
+        }
+        let count = deviations.len() as f64;
+        let mean = deviations.iter().sum::<f64>() / count;
+        let variance = deviations.iter().map(|v| (v - mean).powi(2)).sum::<f64>() / count;
+        ensure!(
+            variance > 1e-270,
+            "column {j} of `X` varies by less than 1e-135; give it a smaller unit"
+        );
+        Ok((median, variance.sqrt()))
+    };
+    (0..dimension).map(standardise).collect()
+}
+
+/// The number of distinct observed rows, counted no further than `limit`.
+pub(super) fn count_distinct(trees: &[Observations], limit: usize) -> usize {
+    let mut seen: Vec<Vec<f64>> = Vec::new();
+    for tree in trees {
+        for node in tree.observed() {
+            if seen.len() >= limit {
+                return limit;
+            }
+            if !seen.iter().any(|row| tree.row(node).eq(row.iter().copied())) {
+                seen.push(tree.row(node).collect());
+            }
+        }
+    }
+    seen.len()
+}
