@@ -75,7 +75,12 @@ impl Model {
     ///
     /// `floor` comes from [`variance_floor`](super::variance_floor). The densities of the `frozen`
     /// classes stay as they are, and so do chances of exactly 0.
-    pub fn maximize(&self, statistics: &Statistics, floor: &[f64], frozen: &[usize]) -> Result<Self> {
+    pub fn maximize(
+        &self,
+        statistics: &Statistics,
+        floor: &[f64],
+        frozen: &[usize],
+    ) -> Result<Self> {
         let k = self.n_classes();
         let n_sums: usize = self.classes.iter().map(|class| class.n_sums()).sum();
         ensure!(

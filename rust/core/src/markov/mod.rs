@@ -124,7 +124,11 @@ pub fn fit(trees: &[Observations], settings: &Settings) -> Result<Fit> {
 }
 
 /// The part of [`fit`] that follows the choice of a mixture.
-pub fn fit_from_mixture(mixture: Model, trees: &[Observations], settings: &Settings) -> Result<Fit> {
+pub fn fit_from_mixture(
+    mixture: Model,
+    trees: &[Observations],
+    settings: &Settings,
+) -> Result<Fit> {
     let start = match settings.coupled {
         true => couple(mixture, START_PERSISTENCE),
         false => mixture,

@@ -61,7 +61,8 @@ impl<'a> Observations<'a> {
             values[node * dimension + j]
         });
         let is_usable = |value: &f64| value.abs() <= MAX_MAGNITUDE;
-        let all_usable = (data.values.as_flattened().iter()).fold(true, |all, v| all & is_usable(v));
+        let all_usable =
+            (data.values.as_flattened().iter()).fold(true, |all, v| all & is_usable(v));
         if !all_usable {
             for node in data.observed() {
                 for (j, value) in data.row(node).enumerate() {
@@ -116,6 +117,14 @@ impl<'a> Observations<'a> {
             labels: self.labels.clone(),
             n_observed: self.n_observed,
         })
+    }
+
+    /// The same, no longer borrowing the tree.
+    pub fn into_owned(self) -> Observations<'static> {
+        Observations {
+            parent: self.parent.into_owned().into(),
+            ..self
+        }
     }
 
     /// Lays out `value(node, attribute)` of the observed nodes.

@@ -102,7 +102,12 @@ fn exponentiate(logs: &mut [Lane], out: &mut [Lane]) -> f64 {
 fn sum_of_logarithms(lane: &Lane) -> f64 {
     dispatch(
         #[inline(always)]
-        || sum(#[inline(always)] |i| ln(lane[i])),
+        || {
+            sum(
+                #[inline(always)]
+                |i| ln(lane[i]),
+            )
+        },
     )
 }
 

@@ -93,7 +93,12 @@ impl Sample {
                 tol: FINAL_TOL,
                 ..Settings::new(k)
             };
-            iterate(model, std::slice::from_ref(&self.data), &self.floor, &settings)
+            iterate(
+                model,
+                std::slice::from_ref(&self.data),
+                &self.floor,
+                &settings,
+            )
         };
         let n_sliced = self.data.dimension().min(MAX_SLICED);
         let heat = |candidate: usize| {
@@ -101,7 +106,10 @@ impl Sample {
                 Some(attribute) => self.slices(attribute, k),
                 None => self.k_means(k, settings.seed, candidate),
             };
-            run(self.mixture_of(&self.named(partition, k), settings)?, HEAT_STEPS)
+            run(
+                self.mixture_of(&self.named(partition, k), settings)?,
+                HEAT_STEPS,
+            )
         };
         let candidates = (0..K_MEANS_STARTS + n_sliced).into_par_iter();
         let mut fits: Vec<Fit> = candidates.map(heat).collect::<Result<_>>()?;

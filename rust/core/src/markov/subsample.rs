@@ -65,7 +65,8 @@ pub(super) fn nodes(
     }
     let n_labelled = (places.len() - n_unlabelled).max(1);
     let weight = LABEL_SHARE / (1.0 - LABEL_SHARE) * n_unlabelled as f64 / n_labelled as f64;
-    extract(trees, &places, (0..places.len() as u32).collect()).with_labels(&labels, weight.max(1.0))
+    extract(trees, &places, (0..places.len() as u32).collect())
+        .with_labels(&labels, weight.max(1.0))
 }
 
 /// Each attribute's centre and spread. Far outliers are drawn in first, so they set neither.
@@ -82,7 +83,9 @@ pub(super) fn standardisation(trees: &[Observations]) -> Result<Vec<(f64, f64)>>
             .collect();
         if reach == 0.0 {
             // The few values that differ may all have escaped the sample.
-            let all = trees.iter().flat_map(|t| t.observed().map(|n| t.value(n, j)));
+            let all = trees
+                .iter()
+                .flat_map(|t| t.observed().map(|n| t.value(n, j)));
             deviations = all.map(|value| value - median).collect();
         }
         if deviations.iter().all(|&deviation| deviation == 0.0) {
@@ -108,7 +111,10 @@ pub(super) fn count_distinct(trees: &[Observations], limit: usize) -> usize {
             if seen.len() >= limit {
                 return limit;
             }
-            if !seen.iter().any(|row| tree.row(node).eq(row.iter().copied())) {
+            if !seen
+                .iter()
+                .any(|row| tree.row(node).eq(row.iter().copied()))
+            {
                 seen.push(tree.row(node).collect());
             }
         }

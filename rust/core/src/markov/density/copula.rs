@@ -85,7 +85,9 @@ impl Histogram {
                 let origin = margin.origin + shift * margin.warp(median).1;
                 let trial = Margin {
                     origin: origin.clamp(median - reach, median + reach),
-                    width: (margin.width * f64::exp(2.0 * stretch)).min(reach).max(least),
+                    width: (margin.width * f64::exp(2.0 * stretch))
+                        .min(reach)
+                        .max(least),
                 };
                 let score = log_likelihood(trial);
                 if score > best + 1e-6 {

@@ -120,7 +120,8 @@ impl Density for Student {
     }
 
     fn draw(&self, random: &mut dyn Rng) -> Vec<f64> {
-        let gamma = Gamma::new(0.5 * self.freedom, 2.0 / self.freedom).expect("freedom is positive");
+        let gamma =
+            Gamma::new(0.5 * self.freedom, 2.0 / self.freedom).expect("freedom is positive");
         let spread = 1.0 / f64::sqrt(random.sample(gamma));
         let deviation = self.core.draw_deviation(random);
         (self.core.mean().iter().zip(deviation))
