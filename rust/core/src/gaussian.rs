@@ -115,6 +115,17 @@ impl Gaussian {
         -0.5 * self.dimension() as f64 * TAU.ln() - self.log_sqrt_determinant
     }
 
+    /// The logarithm of the density at one point.
+    pub fn log_density_at(&self, point: &[f64]) -> f64 {
+        let squares = self.whitening.chunks(self.dimension()).map(|row| {
+            let terms = row.iter().zip(point).zip(&self.mean);
+            (terms.map(|((gain, x), mean)| gain * (x - mean)))
+                .sum::<f64>()
+                .powi(2)
+        });
+        self.log_peak() - 0.5 * squares.sum::<f64>()
+    }
+
     /// Draws a deviation from the mean.
     pub fn draw_deviation(&self, random: &mut (impl Rng + ?Sized)) -> Vec<f64> {
         let d = self.dimension();
