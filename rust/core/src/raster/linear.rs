@@ -2,12 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::{ensure_plane, mirror, mirror_margins};
+use super::{BAND, ensure_plane, mirror, mirror_margins};
 use crate::error::ensure;
 use crate::{Result, pool, simd};
 
-/// Rows per task.
-const BAND: usize = 16;
 const MAX_SIGMA: f32 = 1e5;
 
 /// Blurs `image` with a Gaussian of `sigma` pixels, as `scipy.ndimage.gaussian_filter` does.

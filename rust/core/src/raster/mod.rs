@@ -4,10 +4,18 @@
 //! depend on neither the threads nor the instruction set.
 
 mod linear;
+mod morphology;
+mod resize;
 
+pub(crate) use linear::{Tap, weighted_sum};
 pub use linear::{gaussian_blur, gaussian_kernel, separable};
+pub use morphology::{closing, dilation, erosion, opening};
+pub use resize::{Interpolation, resize};
 
 use crate::{Grid, Result};
+
+/// Rows per task.
+pub(crate) const BAND: usize = 16;
 
 /// Checks that the argument `name` fills `shape`.
 pub(crate) fn ensure_plane<T>(name: &str, values: &[T], shape: [usize; 2]) -> Result<()> {

@@ -1,1 +1,0 @@
-//! Retinal vessel segmentation.
