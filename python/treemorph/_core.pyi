@@ -163,3 +163,16 @@ def graph_tree(
     bright: bool,
     threads: int,
 ) -> tuple[Topology, NDArray[Any]]: ...
+
+FIELD_DIAMETER: int
+
+def resize_plane(
+    image: NDArray[np.float32], target: Sequence[int], sharp: bool, threads: int
+) -> NDArray[np.float32]: ...
+def field_of_view(brightness: NDArray[np.float32], threads: int) -> NDArray[np.bool_] | None: ...
+def enhance_vessels(
+    green: NDArray[np.float32], valid: NDArray[np.bool_], bright: bool, paper: bool, threads: int
+) -> NDArray[np.float32]: ...
+def vessel_segments(
+    depth: NDArray[np.float32], skeleton: NDArray[np.bool_], threads: int
+) -> NDArray[np.float64]: ...
