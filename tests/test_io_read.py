@@ -205,6 +205,7 @@ def test_a_radio_image_loses_its_empty_axes(rng):
     hdu.writeto("a.fits")
     wcs = check("a.fits", hdu.data[0, 0], "YX").wcs
     assert wcs.pixel_to_world_values(0, 0) == pytest.approx((10, 20))
+    assert wcs.array_shape == (5, 7)
 
 
 def test_an_unusable_wcs_does_not_cost_the_image():

@@ -35,7 +35,11 @@ def describe(error: BaseException, source: Path | None = None) -> str:
     else:
         text = f"unexpected {type(error).__name__}: {error}"
     text = text.removeprefix(f"{source}: ")
-    text = re.sub(r"`(index|max_pixels|connectivity|min_area)`", _as_option, " ".join(text.split()))
+    text = re.sub(
+        r"`(?:n_)?(index|max_pixels|connectivity|min_area|jobs|classes|attributes)`",
+        _as_option,
+        " ".join(text.split()),
+    )
     return text if source is None else f"{source}: {text}"
 
 

@@ -61,6 +61,13 @@ output_options = _together(
 
 tree_options = _together(
     click.option(
+        "--tree",
+        type=click.Choice(["max", "min", "shapes"]),
+        default="max",
+        show_default=True,
+        help="Work on bright components (max), dark ones (min) or both (shapes).",
+    ),
+    click.option(
         "--connectivity",
         type=click.IntRange(1, 3),
         metavar="N",

@@ -92,7 +92,9 @@ def _wcs(file: Any, header: Any, kept: list[int]) -> Any:
         return None
     try:
         wcs = WCS(header, file, naxis=kept if len(kept) < header["NAXIS"] else None)
-        return wcs if wcs.naxis == len(kept) else wcs.sub(kept)
+        wcs = wcs if wcs.naxis == len(kept) else wcs.sub(kept)
+        wcs.pixel_shape = [header[f"NAXIS{axis}"] for axis in kept]
+        return wcs
     except (ValueError, KeyError, MemoryError) as error:  # wcslib's, for bad distortion cards
         reason = " ".join(str(error).split())
         warnings.warn(f"the header's WCS is unusable and was left out: {reason}", stacklevel=2)

@@ -41,6 +41,9 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         size = from_density(file.info.get("dpi"), "inch")
 
         def decode() -> NDArray[Any]:
+            # Pillow takes a GIF that stops between two frames for a shorter one.
+            if format == "GIF" and not path.read_bytes().rstrip(b"\0\r\n").endswith(b"\0;"):
+                raise EOFError("its end mark is missing")
             return np.stack([np.asarray(f.convert(mode)) for f in ImageSequence.Iterator(file)])
 
         metadata = picture(format, frames, file.size, len(mode), np.uint8, **size)

@@ -100,14 +100,18 @@ def _check_complete(file: Any, chosen: list[Any]) -> None:
         handle.seek(offset)
         return struct.unpack(code, handle.read(struct.calcsize(code)))[0]
 
-    if number(file.pages.next_page_offset, layout.offsetformat) != 0:
+    def entries(page: Any) -> range:
+        start = page.offset + layout.tagnosize
+        return range(
+            start, start + number(page.offset, layout.tagnoformat) * layout.tagsize, layout.tagsize
+        )
+
+    first, last = file.pages.first, file.pages[-1]
+    # ScanImage's frames are worked out by tifffile, and have no offset.
+    if last.offset and number(entries(last).stop, layout.offsetformat) != 0:
         raise EOFError("its last pages are missing")
     # Some writers put these tags' values last, and tifffile skips a tag that it can't read.
-    first = file.pages.first
-    for entry in range(number(first.offset, layout.tagnoformat)):
-        code = number(
-            first.offset + layout.tagnosize + entry * layout.tagsize, f"{file.byteorder}H"
-        )
+    for code in (number(entry, f"{file.byteorder}H") for entry in entries(first)):
         if code in _VITAL_TAGS and code not in first.tags:
             raise EOFError(f"its {tifffile.TIFF.TAGS[code]} is missing")
     if file.is_imagej and chosen[0].kind == "generic":

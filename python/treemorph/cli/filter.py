@@ -1,0 +1,142 @@
+"""``treemorph filter``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ._batch import Batch, Job, batch_options
+from ._images import separate_images, split_alpha
+from ._options import tree_options
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..io import Metadata
+    from ..tree import Tree
+
+Bounds = tuple[tuple[str, float], ...]
+
+# Formats that would lose the result, or that only a microscope writes.
+_BECOMES = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), ".png") | {
+    ".lsm": ".tif",
+    ".stk": ".tif",
+}
+
+
+@click.command("filter")
+@click.option(
+    "--min-area",
+    type=click.IntRange(min=1),
+    metavar="PIXELS",
+    help="Remove the components that are smaller.",
+)
+@click.option(
+    "--min",
+    "lower",
+    type=(str, float),
+    multiple=True,
+    metavar="ATTRIBUTE VALUE",
+    help="Remove the components where an attribute is lower. Repeatable.",
+)
+@click.option(
+    "--max",
+    "upper",
+    type=(str, float),
+    multiple=True,
+    metavar="ATTRIBUTE VALUE",
+    help="Remove the components where an attribute is higher. Repeatable.",
+)
+@click.option(
+    "--rule",
+    type=click.Choice(["direct", "min", "max", "subtractive", "viterbi"]),
+    default="direct",
+    show_default=True,
+    help="What happens to a component that passes, inside one that doesn't.",
+)
+@tree_options
+@batch_options()
+def command(
+    batch: Batch,
+    min_area: int | None,
+    lower: Bounds,
+    upper: Bounds,
+    rule: str,
+    tree: str,
+    connectivity: int | None,
+    per_plane: bool,
+) -> None:
+    """Remove components by size, shape or contrast.
+
+    INPUTS are image files, or folders of them. Each result has its input's name, format, type,
+    pixel size and WCS; JPEG becomes PNG. Channels and time points are filtered one by one.
+
+    \b
+    Examples:
+      treemorph filter raw/ -o clean/ --min-area 64
+      treemorph filter cells.tif -o out/ --tree min --min height 20
+    """
+    if min_area is None and not lower and not upper:
+        raise click.UsageError("say what to remove, with --min-area, --min or --max")
+
+    import numpy as np
+
+    from ..component_trees import max_tree, min_tree
+    from ..filters import area_closing, area_opening
+    from ..hierarchies import tree_of_shapes
+
+    if any(np.isnan(value) for _, value in lower + upper):
+        raise click.UsageError("--min and --max take a number, not NaN")
+    build = {"max": max_tree, "min": min_tree, "shapes": tree_of_shapes}[tree]
+
+    def filter_grey(
+        grey: NDArray[Any], valid: NDArray[np.bool_] | None, threads: int
+    ) -> NDArray[Any]:
+        if min_area is not None and not lower and not upper and tree != "shapes":
+            by_area = area_opening if tree == "max" else area_closing
+            return by_area(grey, min_area, connectivity, valid, threads, volume=True)
+        nodes = build(grey, connectivity, valid, threads, volume=True)
+        keep = nodes["area"] >= (min_area or 0)
+        for name, value in lower:
+            keep &= _scalar(nodes, name) >= value
+        for name, value in upper:
+            keep &= _scalar(nodes, name) <= value
+        return nodes.filter(keep, rule)
+
+    def work(job: Job) -> None:
+        job.path("")  # Refuses an existing result before the work, not after.
+        image, metadata = job.read()
+        _filter_in_place(image, metadata, per_plane, lambda *grey: filter_grey(*grey, job.threads))
+        try:
+            job.write_image("", image, metadata)
+        except ValueError:
+            # An animation, or a GIF with too many colours now. TIFF holds whatever was read.
+            job.write_image(".tif", image, metadata)
+
+    batch.run(work, naming=lambda stem, suffix: stem + _BECOMES.get(suffix.lower(), suffix))
+
+
+def _filter_in_place(
+    image: NDArray[Any],
+    metadata: Metadata,
+    per_plane: bool,
+    filter_grey: Callable[..., NDArray[Any]],
+) -> None:
+    bands, valid = split_alpha(image, metadata)
+    if bands.ndim == len(metadata.geometry().shape):
+        bands = bands[..., None]
+    for where in separate_images(metadata, per_plane=per_plane):
+        for band in range(bands.shape[-1]):
+            grey = bands[where][..., band]
+            filtered = filter_grey(grey, None if valid is None else valid[where])
+            grey[...] = filtered
+            if filtered.dtype != grey.dtype and (grey != filtered).any():
+                raise ValueError(f"the result doesn't fit {grey.dtype}; choose another --rule")
+
+
+def _scalar(tree: Tree, name: str) -> NDArray[Any]:
+    if tree[name].ndim > 1:
+        raise ValueError(f"{name} has several values a node, so it can't be a --min or --max")
+    return tree[name]
