@@ -29,6 +29,13 @@ from .markov import HiddenMarkovTree as HiddenMarkovTree
 from .merging import RegionMerger as RegionMerger
 from .merging import area_merge as area_merge
 from .merging import binary_partition_tree as binary_partition_tree
+from .selection import extinction_values as extinction_values
+from .selection import resembles as resembles
+from .selection import salient_nodes as salient_nodes
+from .selection import shape_space as shape_space
+from .selection import strongest_extrema as strongest_extrema
+from .spectra import attribute_profile as attribute_profile
+from .spectra import pattern_spectrum as pattern_spectrum
 from .storage import load as load
 from .storage import save as save
 from .tree import NO_NODE as NO_NODE

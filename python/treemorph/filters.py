@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core, _validate
 from .component_trees import component_tree
 from .hierarchies import tree_of_shapes
+from .selection import deep_extrema
 from .tree import NO_NODE
 
 
@@ -211,12 +212,5 @@ def _diameter_filter(
 def _deep_extrema(
     kind: str, image: _validate.Image, h: float, n_jobs: int | None
 ) -> NDArray[np.bool_]:
-    if _validate.number(h, "h", minimum=0) == 0:
-        raise ValueError("`h` must be above 0; the regional extrema are the leaves of the tree")
     tree = component_tree(kind, image, n_jobs)
-    deep = tree["height"] >= h
-    # An extremum counts if it is the extreme of the first deep component around it.
-    extremes = tree.accumulate(tree.level, kind, per="node")
-    enclosing = tree.propagate(np.where(deep, np.arange(len(tree), dtype=np.uint32), 0), "max")
-    counts = deep[enclosing] & (extremes[enclosing] == tree.level)
-    return tree.reconstruct(counts & (enclosing > 0) if tree.in_pieces else counts)
+    return tree.reconstruct(deep_extrema(tree, h))

@@ -1,6 +1,5 @@
 //! Attributes by name, and the primitives that make new ones.
 
-use numpy::prelude::*;
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::prelude::*;
 use treemorph::attributes::{self, Attributes, Extreme};

@@ -158,11 +158,6 @@ impl<'a> Attributes<'a> {
         self.tree.grid().ndim()
     }
 
-    /// The spacing along the image's own axes.
-    fn sizes(&self) -> &[f64] {
-        &self.spacing[3 - self.ndim()..]
-    }
-
     /// The size of one pixel.
     fn cell(&self) -> f64 {
         self.spacing.iter().product()
