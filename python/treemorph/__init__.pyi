@@ -19,6 +19,7 @@ from .filters import h_maxima as h_maxima
 from .filters import h_minima as h_minima
 from .hierarchies import alpha_tree as alpha_tree
 from .hierarchies import graph_max_tree as graph_max_tree
+from .hierarchies import graph_min_tree as graph_min_tree
 from .hierarchies import quadtree as quadtree
 from .hierarchies import tree_of_shapes as tree_of_shapes
 from .io import read_image as read_image
