@@ -142,6 +142,15 @@ class MarkovModel:
         self, data: MarkovData, settings: MarkovSettings, as_given: bool, threads: int
     ) -> tuple[MarkovModel, list[float], bool]: ...
 
+def find_sources(
+    frame: NDArray[np.float32] | NDArray[np.float64],
+    weight: NDArray[np.float32] | None,
+    valid: NDArray[np.bool_] | None,
+    labels: NDArray[np.int32] | None,
+    max_false: float | None,
+    coupled: bool,
+    threads: int,
+) -> dict[str, Any]: ...
 def quadtree(
     image: NDArray[Any], valid: NDArray[np.bool_] | None, connectivity: int
 ) -> tuple[Topology, NDArray[np.float64]]: ...
