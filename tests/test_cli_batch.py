@@ -201,6 +201,10 @@ def test_a_folder_of_results_can_be_the_next_input():
     run("a.png", "-o", "out")
     assert run("out", "-o", "next").exit_code == 0
     assert summary("next") == {"a_inverted": 254}
+    put("out/b.png", 2)
+    for _ in range(2):
+        assert run("out", "-o", "out", "--resume").exit_code == 0
+    assert summary() == {"a": 1, "a_inverted": 254, "b": 2}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid such names")

@@ -99,8 +99,12 @@ def test_tiff_channels_come_last(rng):
     tifffile.imwrite("planar.tif", planes, photometric="rgb", byteorder=">")
     assert check("planar.tif", planes.transpose(1, 2, 0), "YXC").rgb
 
+    pair = noise(rng, 5, 7, 2)
+    tifffile.imwrite("pair.tif", pair)
+    assert not check("pair.tif", pair, "YXC").alpha
+
     movie = noise(rng, 2, 6, 4, 5, 7)
-    stated = {"axes": "TZCYX", "unit": "micron", "spacing": 3}
+    stated = {"axes": "TZCYX", "unit": "\\u00B5m", "spacing": 3}
     tifffile.imwrite("fiji.tif", movie, imagej=True, resolution=(4, 2), metadata=stated)
     metadata = check("fiji.tif", np.moveaxis(movie, 2, -1), "TZYXC")
     assert (metadata.spacing, metadata.unit) == ((3, 0.5, 0.25), "um")
@@ -118,6 +122,28 @@ def test_ome_pixel_sizes_come_in_one_unit(rng):
     assert (metadata.spacing, metadata.unit) == (pytest.approx((0.5, 0.2, 0.1)), "um")
 
 
+def test_each_file_of_a_split_ome_dataset_gives_its_own_planes(rng, tmp_path):
+    channels = noise(rng, 2, 5, 6, 7)
+    blocks = "".join(
+        f'<TiffData FirstC="{c}" PlaneCount="5"><UUID FileName="{c}.ome.tif">urn:uuid:{c}</UUID>'
+        "</TiffData>"
+        for c in range(2)
+    )
+    for c, stack in enumerate(channels):
+        header = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{c}"><Image ID="Image:0"><Pixels ID="Pixels:0" Type="uint8" '
+            'DimensionOrder="XYZCT" SizeX="7" SizeY="6" SizeZ="5" SizeC="2" SizeT="1" '
+            f'PhysicalSizeX="0.5" PhysicalSizeY="0.5">{blocks}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(f"{c}.ome.tif", stack, description=header, metadata=None)
+    assert_array_equal(tifffile.imread("1.ome.tif"), channels)
+    check("0.ome.tif", channels[0], "ZYX")
+    assert check("1.ome.tif", channels[1], "ZYX").spacing == (0.5, 0.5)
+    (tmp_path / "0.ome.tif").unlink()
+    check("1.ome.tif", channels[1], "ZYX")
+
+
 def test_every_plane_is_read(rng):
     stack = noise(rng, 5, 6, 7)
     for plane in stack:
@@ -128,6 +154,8 @@ def test_every_plane_is_read(rng):
         first.save(f"a.{suffix}", save_all=True, append_images=rest)
     check("a.tif", stack, "IYX")
     check("a.png", stack, "TYX")
+    first.save("poster.png", save_all=True, append_images=rest, default_image=True)
+    check("poster.png", stack[1:], "TYX")
     check("a.gif", np.stack([stack] * 3, axis=-1), "TYXC")
 
 
@@ -208,6 +236,14 @@ def test_a_radio_image_loses_its_empty_axes(rng):
     assert wcs.array_shape == (5, 7)
 
 
+def test_a_cube_with_sip_terms_keeps_its_celestial_wcs():
+    cards = {"CTYPE1": "RA---TAN-SIP", "CTYPE2": "DEC--TAN-SIP", "A_ORDER": 2, "B_ORDER": 2}
+    fits.writeto(
+        "a.fits", np.ones((3, 5, 7)), fits.Header(cards | {"A_2_0": 1e-5, "CRPIX1": 1, "CRPIX2": 1})
+    )
+    assert tm.read_metadata("a.fits").wcs.sip.a[2, 0] == 1e-5
+
+
 def test_an_unusable_wcs_does_not_cost_the_image():
     hdu = fits.PrimaryHDU(np.ones((2, 5)))
     hdu.header.update(CTYPE1="RA---XYZ", CTYPE2="DEC--XYZ")
@@ -233,6 +269,8 @@ WRITERS = {
     "pages.tif": lambda image, name: pillow(image, name, save_all=True),
     "lzw.tif": lambda image, name: pillow(image, name, save_all=True, compression="tiff_lzw"),
     "shaped.tif": lambda image, name: tifffile.imwrite(name, image, compression="zlib"),
+    "block.tif": lambda image, name: tifffile.imwrite(name, image, truncate=True),
+    "large.tif": lambda image, name: tifffile.imwrite(name, image, imagej=True, truncate=True),
     "fiji.tif": lambda image, name: tifffile.imwrite(name, image, imagej=True),
     "a.ome.tif": lambda image, name: tifffile.imwrite(name, image, metadata={"axes": "ZYX"}),
     "a.npy": lambda image, name: np.save(name, image),

@@ -80,6 +80,7 @@ def test_wide_integers_fit_a_png_if_their_values_do():
         ("ZYX", (2.5, 0.108, 0.3)),
         ("ZYX", (0.108, 0.3)),
         ("TYX", (0.1, 0.2)),
+        ("YX", (1e-10, 1e-6)),
         ("TZYXC", (1, 2, 3)),
     ],
 )

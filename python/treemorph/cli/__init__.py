@@ -36,7 +36,6 @@ class _Subcommands(click.Group):
         except _messages.EXPECTED as error:
             raise click.ClickException(_messages.describe(error)) from error
         except KeyboardInterrupt:
-            _messages.say("Interrupted. No file is half written; add --resume to go on from here.")
             ctx.exit(_messages.INTERRUPTED)
 
 
@@ -51,6 +50,8 @@ def main() -> None:
     # A scheduler's time limit is handled like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.showwarning = _messages.show_warning
+    warnings.simplefilter("always", UserWarning)  # For each image, not just the first.
+    warnings.filterwarnings("ignore", module="astropy")  # On the cards that it has mended.
     # What the decoders log about a bad file, they also raise.
     for library in ("tifffile", "imagecodecs"):
         logging.getLogger(library).addHandler(logging.NullHandler())

@@ -266,9 +266,10 @@ class Batch:
 
     def _commit(self, job: Job, before: list[int], rows: list[dict[str, Any]]) -> None:
         with self._lock:
-            job.drafts.mkdir(parents=True, exist_ok=True)
-            drafts = sorted(job.drafts.iterdir())
+            drafts = sorted(job.drafts.glob("*"))
             outputs = [draft.name for draft in drafts]
+            if self._is_stopped:
+                return
             for name in outputs:
                 self._check_target(job, name)
             key = self.journal.key(job.source)
@@ -332,7 +333,11 @@ def batch_options(
                 journal=Journal(given["output"], str(context.info_name)),
                 **given,
             )
-            function(batch, **options)
+            try:
+                function(batch, **options)
+            except KeyboardInterrupt:
+                say("Interrupted. No file is half written; add --resume to go on from here.")
+                raise
             if batch.failures:
                 context.exit(1)
 

@@ -41,7 +41,7 @@ def to_grey(
         return bands[..., channel or 0], valid
     if not metadata.rgb:
         raise ValueError(f"it has {count} channels; pick one with --channel, counting from 0")
-    luma = sum(weight * bands[..., band] for band, weight in enumerate(_LUMA))
+    luma = bands[..., :3] @ np.array(_LUMA)
     return (luma if bands.dtype.kind == "f" else np.rint(luma).astype(bands.dtype)), valid
 
 

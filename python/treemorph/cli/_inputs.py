@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ._journal import Journal
+from ._journal import Journal, place
 
 Naming = Callable[[str, str], str]
 """Makes an output name from an input's stem and ending."""
@@ -23,29 +23,37 @@ def find_sources(
 
     suffixes, seen = READABLE | set(more_suffixes), set()
     for given in inputs:
-        found = list(_images_in(given, suffixes, recursive)) if given.is_dir() else []
+        found = _originals([*_images_in(given, suffixes, recursive)]) if given.is_dir() else []
         for path in found or [given]:
-            place = path.parent.resolve() / path.name
-            if place not in seen:
-                seen.add(place)
+            if place(path) not in seen:
+                seen.add(place(path))
                 yield path
 
 
 def _images_in(folder: Path, suffixes: Collection[str], recursive: bool) -> Iterator[Path]:
-    """Leave out hidden files, and what treemorph wrote beside or below the originals."""
     from ..io import split_name
 
-    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    images = [p for p in entries if split_name(p)[1].lower() in suffixes and not p.is_dir()]
-    results = Journal.results_in(folder)
-    originals = [path for path in images if path.name not in results]
-    # A folder of nothing but results is the next step's input.
-    yield from originals or images
+    try:
+        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except PermissionError:
+        yield folder
+        return
+    yield from (p for p in entries if split_name(p)[1].lower() in suffixes and not p.is_dir())
     for path in entries if recursive else ():
         if path.is_dir() and not path.is_symlink():
-            made = Journal.results_in(path)
-            below = _images_in(path, suffixes, recursive)
-            yield from (p for p in below if p.parent != path or p.name not in made)
+            yield from _images_in(path, suffixes, recursive)
+
+
+def _originals(paths: list[Path]) -> list[Path]:
+    """Leave out what treemorph made from other files of the list, and its saved models."""
+    origins = {folder: Journal.origins_in(folder) for folder in {path.parent for path in paths}}
+    places = set(map(place, paths)) | {None}
+
+    def is_result(path: Path) -> bool:
+        made = origins[path.parent]
+        return path.name in made and made[path.name] in places and made[path.name] != place(path)
+
+    return [path for path in paths if not is_result(path)]
 
 
 def check_is_file(path: Path) -> None:

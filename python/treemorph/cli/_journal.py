@@ -40,21 +40,21 @@ class Journal:
                 self._take(json.loads(line))
 
     @classmethod
-    def results_in(cls, folder: Path) -> set[str]:
-        """Name the files that any command wrote to a folder, except in place of their inputs."""
-        names: set[str] = set()
+    def origins_in(cls, folder: Path) -> dict[str, Path | None]:
+        """Map each file that any command wrote to a folder to its input, if it had just one."""
+        origins: dict[str, Path | None] = {}
         for path in folder.glob(".treemorph-*.jsonl"):
             journal = cls(folder, path.stem.removeprefix(".treemorph-"))
-            names.update(journal._digests)
+            origins |= dict.fromkeys(journal._digests)
             for entry in journal.entries.values():
-                names.update(name for name in entry.outputs if name != entry.source)
-        return names
+                origins |= dict.fromkeys(entry.outputs, place(journal._resolved / entry.source))
+        return origins
 
     def key(self, source: Path) -> str:
         """Return the `Entry.source` of a file."""
-        place = source.parent.resolve() / source.name
-        is_same_drive = place.anchor == self._resolved.anchor
-        return os.path.relpath(place, self._resolved) if is_same_drive else str(place)
+        found = place(source)
+        is_same_drive = found.anchor == self._resolved.anchor
+        return os.path.relpath(found, self._resolved) if is_same_drive else str(found)
 
     def is_complete(self, entry: Entry) -> bool:
         """Tell whether all of an entry's outputs are there."""
@@ -73,6 +73,7 @@ class Journal:
         self._append({"file": draft.name, "sha256": digest(draft)})
 
     def _append(self, record: dict[str, Any]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
         with self._path.open("a", encoding="ascii") as stream:
             # The leading newline keeps this record apart from one that was cut short.
             stream.write("\n" + json.dumps(record))
@@ -84,6 +85,11 @@ class Journal:
         else:
             entry = Entry(**record)
             self.entries[entry.name] = entry
+
+
+def place(path: Path) -> Path:
+    """Return where a file is, however it was reached. A link counts as a file of its own."""
+    return path.parent.resolve() / path.name
 
 
 def stamp(path: Path) -> list[int]:

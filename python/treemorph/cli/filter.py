@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -108,7 +109,7 @@ def command(
     def work(job: Job) -> None:
         job.path("")  # Refuses an existing result before the work, not after.
         image, metadata = job.read()
-        _filter_in_place(image, metadata, per_plane, lambda *grey: filter_grey(*grey, job.threads))
+        _filter_in_place(image, metadata, per_plane, partial(filter_grey, threads=job.threads))
         try:
             job.write_image("", image, metadata)
         except ValueError:

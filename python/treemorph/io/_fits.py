@@ -90,6 +90,8 @@ def _scaled_dtype(header: Any) -> np.dtype[Any]:
 def _wcs(file: Any, header: Any, kept: list[int]) -> Any:
     if not any(header.get(f"{key}{axis}") for key in ("CTYPE", "CUNIT") for axis in kept):
         return None
+    if "A_ORDER" in header:
+        kept = kept[:2]  # SIP distortion is defined for two axes only.
     try:
         wcs = WCS(header, file, naxis=kept if len(kept) < header["NAXIS"] else None)
         wcs = wcs if wcs.naxis == len(kept) else wcs.sub(kept)

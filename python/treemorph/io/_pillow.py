@@ -21,7 +21,7 @@ from .formats import FileProblem
 from .metadata import METRES, Metadata, Opened, as_picture, from_density, picture, pixels_per_metre
 
 # Image.open would accept any format under any name.
-_FILES = {
+_FILES: dict[str, Any] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "GIF": GifImagePlugin.GifImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,

@@ -32,8 +32,11 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         size = from_density(file.info.get("dpi"), "inch")
 
         def decode() -> NDArray[Any]:
-            codec = imagecodecs.apng_decode if frames > 1 else imagecodecs.png_decode
-            pixels = codec(path.read_bytes())
+            if frames > 1:
+                # A picture for viewers that can't animate may come before the frames.
+                pixels = imagecodecs.apng_decode(path.read_bytes())[-frames:]
+            else:
+                pixels = imagecodecs.png_decode(path.read_bytes())
             return pixels[..., 2:] if grey_palette else pixels
 
         metadata = picture(format, frames, file.size, channels, dtype, **size)

@@ -1,6 +1,7 @@
 """TIFF, with its ImageJ and OME dialects, through tifffile."""
 
 import math
+import operator
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
+from .._validate import looks_like_colour
+from ._tiff_writing import write as write
 from .formats import FileProblem
 from .metadata import METRES, Metadata, Opened, from_density, pixel_size
 
@@ -36,7 +39,9 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         series, page = chosen[0], chosen[0].keyframe
         # A stack that was saved a page at a time is a series per page.
         stored = ("R" if file.is_ome else "I") + series.axes
-        lengths = (len(chosen), *series.shape)
+        if stored.endswith("QYX") and looks_like_colour(series.shape[-3:]):
+            stored = stored[:-3] + "YXC"  # A bare array, for which tifffile had no names.
+        lengths = (len(chosen), *_own_shape(file, series))
         kept = [i for i, axis in enumerate(stored) if lengths[i] > 1 or axis in "YX"]
         bands = [i for i in kept if stored[i] in "CS"]
         grid = [i for i in kept if i not in bands]
@@ -57,7 +62,10 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
             _check_complete(file, chosen)
             pixels = np.empty(lengths, series.dtype)
             for part, out in zip(chosen, pixels, strict=True):
-                part.asarray(out=out)
+                if out.shape == part.shape:
+                    part.asarray(out=out)
+                else:
+                    out.flat = np.stack([own.asarray() for own in part if _is_in(file, own)])
             pixels = np.moveaxis(pixels, bands, range(-len(bands), 0))
             if palette is not None:
                 return palette[pixels]
@@ -78,7 +86,7 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
 
 
 def _choose_series(file: Any, index: int | None) -> list[Any]:
-    every = file.series
+    every = [series for series in file.series if _own_shape(file, series)]
     if not every:
         raise EOFError("no page found")
     if index is not None:
@@ -86,10 +94,32 @@ def _choose_series(file: Any, index: int | None) -> list[Any]:
             raise FileProblem(f"`index` is {index}, but it holds {len(every)} image(s)")
         return [every[index]]
     full = [series for series in every if not series.keyframe.is_reduced] or every
-    if len({(series.shape, series.dtype) for series in full}) > 1:
+    if len({(_own_shape(file, series), series.dtype) for series in full}) > 1:
         shapes = ", ".join(f"{series.shape} {series.dtype}" for series in every[:4])
         raise FileProblem(f"it holds unlike images ({shapes}); pick one with `index`")
     return full
+
+
+def _own_shape(file: Any, series: Any) -> tuple[int, ...]:
+    """Return the shape of a series' planes in this file, or () if there are none.
+
+    Microscopes split a dataset into a file per channel or position, each with the header of the
+    whole. A batch over their folder must see each plane once.
+    """
+    if series.kind not in ("ome", "mmstack"):
+        return series.shape
+    own = np.array([_is_in(file, page) for page in series])
+    if own.all() or not own.any():
+        return series.shape if own.all() else ()
+    stacked = series.ndim - series.keyframe.ndim
+    counts = [len(set(found)) for found in np.nonzero(own.reshape(series.shape[:stacked]))]
+    if math.prod(counts) != own.sum():
+        raise EOFError("planes are missing")
+    return (*counts, *series.shape[stacked:])
+
+
+def _is_in(file: Any, page: Any) -> bool:
+    return page is not None and page.parent is file
 
 
 def _check_complete(file: Any, chosen: list[Any]) -> None:
@@ -117,11 +147,10 @@ def _check_complete(file: Any, chosen: list[Any]) -> None:
     if file.is_imagej and chosen[0].kind == "generic":
         raise EOFError("it has fewer planes than its ImageJ header says")
     for series in chosen:
-        for page in series:
-            if page is None:
-                raise EOFError("planes are missing")
-            ends = np.add(page.dataoffsets, page.databytecounts, dtype=np.float64)
-            if ends.max() > page.parent.filehandle.size:
+        if series.kind in ("imagej", "shaped") and series.dataoffset is not None:
+            continue  # One block, whose length tifffile checks.
+        for page in (page for page in series if _is_in(file, page)):
+            if max(map(operator.add, page.dataoffsets, page.databytecounts)) > handle.size:
                 raise EOFError("the pixels run past its end")
 
 
@@ -130,6 +159,8 @@ def _palette(file: Any, page: Any) -> NDArray[Any] | None:
     # ImageJ stores the lookup table that it displays measurements through as a palette.
     if page.photometric != PHOTOMETRIC.PALETTE or file.is_imagej:
         return None
+    if page.samplesperpixel > 1:
+        raise FileProblem("it has both a palette and extra channels; save it as RGB or grey")
     colours = page.colormap.T
     if (colours == colours[:, :1]).all():
         colours = colours[:, :1]
@@ -173,10 +204,15 @@ def _pixel_size(file: Any, series: Any, has_depth: bool) -> dict[str, Any]:
             return pixel_size(tuple(stated["spacing"]), stated.get("unit"))
     stated = file.imagej_metadata or {}
     density = page.resolution if "XResolution" in page.tags else None
-    size = from_density(density, stated.get("unit") or _UNITS.get(page.resolutionunit))
+    # ImageJ spells characters beyond ASCII as escapes.
+    unit, depth_unit = (
+        str(stated.get(key, "")).encode("raw_unicode_escape").decode("unicode_escape")
+        for key in ("unit", "zunit")
+    )
+    size = from_density(density, unit or _UNITS.get(page.resolutionunit))
     if size and has_depth and file.is_imagej:
         # ImageJ leaves out a depth of 1.
-        depth = pixel_size((abs(stated.get("spacing", 1)),), stated.get("zunit", size["unit"]))
+        depth = pixel_size((abs(stated.get("spacing", 1)),), depth_unit or size["unit"])
         if depth:
             steps = [(step, size["unit"]) for step in size["spacing"]]
             return _in_one_unit([(depth["spacing"][0], depth["unit"]), *steps])
@@ -191,59 +227,3 @@ def _in_one_unit(steps: list[tuple[float, str]]) -> dict[str, Any]:
         step if unit == target else step * METRES[unit] / METRES[target] for step, unit in steps
     ]
     return pixel_size(tuple(spacing), target)
-
-
-def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
-    if pixels.ndim == 1:
-        raise FileProblem("TIFF can't hold a 1-D signal; write a .npy or .fits")
-    axes, spacing, unit = metadata.axes, metadata.spacing, metadata.unit
-    options: dict[str, Any] = {"photometric": "rgb" if metadata.rgb else "minisblack"}
-    if metadata.rgb or metadata.alpha:
-        axes = axes.replace("C", "S")
-        extra = metadata.channels - (3 if metadata.rgb else 1)
-        kind = "unassalpha" if metadata.alpha else "unspecified"
-        options |= {"planarconfig": "contig", "extrasamples": [kind] * extra}
-    elif axes.endswith("C"):
-        pixels, axes = np.moveaxis(pixels, -1, -3), axes.replace("YXC", "CYX")
-
-    if path.name.lower().endswith((".ome.tif", ".ome.tiff")):
-        dialect, stated = {"ome": True}, _ome_header(metadata)
-    elif _suits_imagej(pixels, axes, metadata):
-        dialect, stated = {"imagej": True}, dict(metadata.header or {})
-        if spacing is not None:
-            stated |= {"unit": unit} | ({"spacing": spacing[0]} if len(spacing) == 3 else {})
-    else:
-        dialect = {"ome": False}
-        stated = {} if spacing is None else {"spacing": spacing, "unit": unit}
-    if spacing is not None:
-        scale, tag = 1.0, RESUNIT.NONE
-        if "imagej" not in dialect and unit in METRES:
-            tag = RESUNIT.INCH if unit == "inch" else RESUNIT.CENTIMETER
-            scale = METRES[_UNITS[tag]] / METRES[unit]
-        options |= {"resolution": (scale / spacing[-1], scale / spacing[-2]), "resolutionunit": tag}
-    if "ome" in dialect and dialect["ome"] and "Z" not in axes:
-        axes = axes.replace("I", "Z", 1)
-    tifffile.imwrite(path, pixels, metadata=stated | {"axes": axes}, **dialect, **options)
-
-
-def _suits_imagej(pixels: NDArray[Any], axes: str, metadata: Metadata) -> bool:
-    """Tell whether ImageJ's dialect, from which Fiji takes axes and units, can hold the image."""
-    has_types = pixels.dtype.char in ("B" if "S" in axes else "BHhf") and not metadata.alpha
-    has_axes = axes == "".join(axis for axis in "TZCYXS" if axis in axes)
-    unit = metadata.unit or ""
-    # It would read a depth that we don't know as 1.
-    has_size = unit.isascii() and not ("Z" in axes and len(metadata.spacing or ()) == 2)
-    is_needed = axes not in ("YX", "YXS") or unit not in ("", "inch", "cm") or metadata.header
-    return bool(has_types and has_axes and has_size and is_needed)
-
-
-def _ome_header(metadata: Metadata) -> dict[str, Any]:
-    if metadata.dtype.name in ("int64", "uint64", "float16"):
-        raise FileProblem(f"OME-TIFF can't hold {metadata.dtype} pixels; write a plain .tif")
-    if "R" in metadata.axes or metadata.axes.count("I") + metadata.axes.count("Z") > 1:
-        raise FileProblem(f"one OME image can't hold the axes {metadata.axes}; write a plain .tif")
-    unit = {"um": "\u00b5m"}.get(metadata.unit or "", metadata.unit)
-    stated: dict[str, Any] = {}
-    for axis, step in zip("XYZ", reversed(metadata.spacing or ()), strict=False):
-        stated |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": unit}
-    return stated

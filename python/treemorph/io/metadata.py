@@ -11,7 +11,7 @@ from .. import _validate
 from .formats import FileProblem
 
 METRES = {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "inch": 0.0254, "m": 1.0}
-_SPELLINGS = dict.fromkeys(("\u00b5m", "\u03bcm", "\\u00B5m", "micron", "microns"), "um")
+_SPELLINGS = dict.fromkeys(("\u00b5m", "\u03bcm", "micron", "microns"), "um")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Metadata:
     unit : str or None
         The unit of `spacing`, such as ``"um"``, ``"inch"`` or ``"deg"``.
     wcs : astropy.wcs.WCS or None
-        A FITS image's world coordinates, with one axis for each of the array's.
+        A FITS image's world coordinates, for the array's axes (only X and Y if it has SIP terms).
     header : object or None
         The format's own header, which `write_image` carries over to a file of that format.
     """

@@ -110,8 +110,8 @@ def read_with_metadata(
             swap, reverse = _TURNS[opened.orientation]
             rows = stored.axes.index("Y")
             pixels = pixels.swapaxes(rows, rows + 1) if swap else pixels
-            pixels = np.flip(pixels, [stored.axes.index(axis) for axis in reverse])
-        return np.require(pixels, stored.dtype, "CAEW"), _upright_metadata(opened)
+            pixels = np.flip(pixels, tuple(stored.axes.index(axis) for axis in reverse))
+        return np.require(pixels, stored.dtype, ["C", "A", "W"]), _upright_metadata(opened)
 
 
 @contextmanager

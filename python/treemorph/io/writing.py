@@ -106,7 +106,7 @@ def _pixels(image: ArrayLike) -> NDArray[Any]:
         return pixels
     if pixels.dtype.kind != "f":
         raise ValueError("`image` has masked integers, which no file holds; use its filled method")
-    return np.where(np.ma.getmaskarray(image), np.nan, pixels)
+    return np.where(np.ma.asarray(image).mask, np.nan, pixels)
 
 
 def _describe(pixels: NDArray[Any], metadata: Metadata | None, axes: str | None) -> Metadata:
