@@ -73,6 +73,13 @@ def area_filter(
     bright: bool,
     threads: int,
 ) -> NDArray[Any]: ...
+def classify(
+    sources: Sequence[Any],
+    choices: Any,
+    settings: MarkovSettings | None,
+    model: MarkovModel | None,
+    threads: int,
+) -> list[str | dict[str, Any]]: ...
 
 @final
 class MarkovSettings:
