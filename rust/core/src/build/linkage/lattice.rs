@@ -164,7 +164,7 @@ impl<K: Key> Lattice<'_, K> {
     fn load_edges(&self, patch: &mut Patch<K>, extents: [usize; 3], starts: &[usize]) {
         let ([depth, height, width], edges) = (extents, &mut patch.edges);
         edges.clear();
-        for &[dz, dy, dx] in &self.steps {
+        for &[dz, dy, dx] in self.steps.iter().filter(|step| step[2] == 0 || width > 1) {
             let (from_x, to_x, len) = (
                 usize::from(dx < 0),
                 usize::from(dx > 0),
