@@ -57,7 +57,7 @@ pub fn alpha_tree<T: Pixel>(
         Metric::Manhattan => widest * bands as f64,
         Metric::Chebyshev => widest,
     };
-    if !T::FLOAT && heaviest <= f64::from(u32::MAX) {
+    if !T::FLOAT && heaviest < f64::from(u32::MAX) {
         let Hierarchy { tree, level } =
             link_pixels::<u32>(&gaps, &domain, grid, grid.connectivity())?;
         let level = level.into_iter().map(f64::from);

@@ -7,6 +7,7 @@ use std::array::from_fn;
 
 use ndarray::ArrayViewMut3;
 
+use super::detours::{Detours, Planes, missing};
 use super::{ABSENT, INNER, Patch, Solved, join};
 use crate::build::domain::Domain;
 use crate::build::tiling::{Tile, Tiling};
@@ -19,6 +20,7 @@ const VOLUME_PIXELS: usize = SERIAL_PIXELS;
 /// The weights of an image's graph, a run of pixels at a time.
 pub(in crate::build) trait Weights<K>: Sync {
     /// Fills in the weight of the edge from pixel `from + i` to pixel `to + i`, where `from < to`.
+    /// No weight is the type's maximum.
     fn edges(&self, from: usize, to: usize, weights: &mut [K]);
 
     /// Fills in the [own weights](Patch::own) of the pixels from `start`, if they are not zero.
@@ -40,19 +42,20 @@ pub(in crate::build) fn link_pixels<K: Key>(
     };
     let tiling = Tiling::with_budgets(&grid, plane, VOLUME_PIXELS);
     let mut steps = tiling.grid.steps();
-    steps.retain(|step| *step > [0; 3] && step.iter().filter(|&&d| d != 0).count() <= connectivity);
+    steps.retain(|step| step.iter().filter(|&&d| d != 0).count() <= connectivity);
     let lattice = Lattice {
         weights,
         domain,
-        steps,
+        detours: Detours::new(&steps),
+
         seams: Seams::new(&tiling),
     };
 
     let mut node_map = vec![0; grid.size()];
     let patches = map_with(
         tiling.split(&mut node_map),
-        Patch::default,
-        |patch, (tile, map)| lattice.solve(patch, tile, map),
+        Workspace::default,
+        |space, (tile, map)| lattice.solve(space, tile, map),
     )?;
     let patches = patches.into_iter().collect::<Result<_>>()?;
     let maps = tiling
@@ -109,26 +112,34 @@ impl Seams {
     }
 }
 
+#[derive(Default)]
+struct Workspace<K> {
+    patch: Patch<K>,
+    planes: Planes<K>,
+    kept: Vec<bool>,
+}
+
 struct Lattice<'a, K> {
     weights: &'a dyn Weights<K>,
     domain: &'a Domain,
-    /// The steps to the neighbours that come later in raster order.
-    steps: Vec<[isize; 3]>,
+    detours: Detours,
     seams: Seams,
 }
 
 impl<K: Key> Lattice<'_, K> {
     fn solve(
         &self,
-        patch: &mut Patch<K>,
+        space: &mut Workspace<K>,
         mut tile: Tile,
         mut map: ArrayViewMut3<u32>,
     ) -> Result<Solved<K>> {
         tile.extents =
             from_fn(|axis| (tile.extents[axis] + 1).min(tile.image[axis] - tile.origin[axis]));
         let starts: Vec<usize> = tile.row_starts().collect();
-        self.load_vertices(patch, &tile, &starts);
-        self.load_edges(patch, tile.extents, &starts);
+        self.load_vertices(&mut space.patch, &tile, &starts);
+        self.weigh(space, tile.extents, &starts);
+        self.load_edges(space);
+        let patch = &mut space.patch;
         let solved = patch.solve()?;
         let [_, height, width] = tile.extents;
         for (z, mut plane) in map.outer_iter_mut().enumerate() {
@@ -161,39 +172,62 @@ impl<K: Key> Lattice<'_, K> {
         }
     }
 
-    fn load_edges(&self, patch: &mut Patch<K>, extents: [usize; 3], starts: &[usize]) {
-        let ([depth, height, width], edges) = (extents, &mut patch.edges);
-        edges.clear();
-        for &[dz, dy, dx] in self.steps.iter().filter(|step| step[2] == 0 || width > 1) {
+    fn weigh(&self, space: &mut Workspace<K>, extents: [usize; 3], starts: &[usize]) {
+        let [depth, height, width] = extents;
+        space.planes.reset(&self.detours.steps, extents);
+        for (kind, &[dz, dy, dx]) in self.detours.steps.iter().enumerate() {
             let (from_x, to_x, len) = (
                 usize::from(dx < 0),
                 usize::from(dx > 0),
                 width - dx.unsigned_abs(),
             );
+            if len == 0 {
+                continue;
+            }
+            let plane = space.planes.plane(kind);
             for z in 0..depth - dz as usize {
                 for y in usize::from(dy < 0)..height - usize::from(dy > 0) {
-                    let from = z * height + y;
-                    let to = (from + dz as usize * height).wrapping_add_signed(dy);
-                    let first = edges.weight.len();
-                    edges.weight.resize(first + len, K::default());
-                    self.weights.edges(
-                        starts[from] + from_x,
-                        starts[to] + to_x,
-                        &mut edges.weight[first..],
-                    );
-                    let (from, to) = ((from * width + from_x) as u32, (to * width + to_x) as u32);
-                    edges
-                        .ends
-                        .extend((0..len as u32).map(|x| [from + x, to + x]));
+                    let row = z * height + y;
+                    let other_row = (row + dz as usize * height).wrapping_add_signed(dy);
+                    let (from, to) = (starts[row] + from_x, starts[other_row] + to_x);
+                    let weights = &mut plane[row * width + from_x..][..len];
+                    self.weights.edges(from, to, weights);
+                    if let Some(flags) = self.domain.flags() {
+                        for ((weight, &one), &other) in
+                            weights.iter_mut().zip(&flags[from..]).zip(&flags[to..])
+                        {
+                            *weight = if one & other { *weight } else { missing() };
+                        }
+                    }
                 }
             }
         }
-        if self.domain.flags().is_some() {
-            let is_whole =
-                |ends: &[u32; 2]| ends.iter().all(|&end| patch.role[end as usize] != ABSENT);
-            let mut kept = edges.ends.iter().map(is_whole);
-            edges.weight.retain(|_| kept.next() == Some(true));
-            edges.ends.retain(is_whole);
+    }
+
+    fn load_edges(&self, space: &mut Workspace<K>) {
+        let Workspace {
+            patch,
+            planes,
+            kept,
+        } = space;
+        patch.edges.clear();
+        for (kind, &step) in self.detours.steps.iter().enumerate() {
+            self.detours.keep(kind, planes, kept);
+            let (offset, weights) = (planes.offset(step) as u32, planes.plane(kind));
+            let first = patch.edges.ends.len();
+            let count = kept.iter().map(|&is_kept| u32::from(is_kept)).sum::<u32>() as usize;
+            patch.edges.ends.resize(first + count + 1, [0; 2]);
+            let (ends, mut slot) = (&mut patch.edges.ends[first..], 0);
+            for (&is_kept, from) in kept.iter().zip(0u32..) {
+                ends[slot] = [from, from.wrapping_add(offset)];
+                slot += usize::from(is_kept);
+            }
+            patch.edges.weight.extend(
+                ends[..count]
+                    .iter()
+                    .map(|&[from, _]| weights[from as usize]),
+            );
+            patch.edges.ends.pop();
         }
     }
 }

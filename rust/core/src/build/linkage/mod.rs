@@ -6,6 +6,7 @@
 //! its patch, and a component without one is final. So each patch is solved alone, and leaves only
 //! a small graph on its anchors. Together these make one last patch, solved in the same way.
 
+mod detours;
 mod lattice;
 mod patch;
 
@@ -19,7 +20,7 @@ use crate::pool::map_with;
 use crate::{Grid, Hierarchy, Key, NO_NODE, Result, Tree};
 
 /// The most vertices: the tree can have two nodes for each, and anchors have spare numbers.
-const MAX_VERTICES: usize = 1 << 30;
+const MAX_VERTICES: usize = 1_000_000_000;
 
 /// Refuses a grid that is too large, before any work is done.
 pub(super) fn ensure_size(grid: &Grid) -> Result<()> {

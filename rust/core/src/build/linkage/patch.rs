@@ -2,7 +2,6 @@
 
 use std::hint::select_unpredictable;
 
-use crate::build::sets::Sets;
 use crate::pool::checkpoint;
 use crate::sort::Sorter;
 use crate::{Key, NO_NODE, Result};
@@ -80,11 +79,18 @@ impl<K: Key> Patch<K> {
 
     fn merge(&mut self) -> Result<()> {
         let vertices = self.role.len() as u32;
-        self.sets.clear();
-        (0..vertices).for_each(|vertex| _ = self.sets.add(vertex));
-        self.merges.resize(self.edges.ends.len(), Merge::default());
-        let (sets, merges, ends) = (&mut self.sets, &mut self.merges[..], &self.edges.ends[..]);
-        let mut count = 0;
+        let Sets { up, roots } = &mut self.sets;
+        up.clear();
+        up.extend(0..vertices);
+        roots.clear();
+        roots.extend((0..vertices).map(|head| Root { head, size: 1 }));
+        let (up, roots, ends) = (
+            &mut up[..vertices as usize],
+            &mut roots[..vertices as usize],
+            &self.edges.ends[..],
+        );
+        self.merges.resize(ends.len(), Merge::default());
+        let (merges, mut count) = (&mut self.merges[..], 0);
         for edges in self
             .sorter
             .argsort(&self.edges.weight)
@@ -94,13 +100,20 @@ impl<K: Key> Patch<K> {
             for &edge in edges {
                 // Whether an edge closes a cycle can't be predicted, so nothing branches on it.
                 let [from, to] = ends[edge as usize];
-                let (one, other) = (sets.find(from), sets.find(to));
-                let parts = [*sets.head(one), *sets.head(other)];
-                merges[count as usize] = Merge { parts, edge };
-                let kept = (one != other) | (from == to);
-                let root = sets.union(one, other);
-                *sets.head(root) = select_unpredictable(kept, vertices + count, parts[0]);
-                count += u32::from(kept);
+                let (one, other) = (find(up, from), find(up, to));
+                let (first, second) = (roots[one as usize], roots[other as usize]);
+                merges[count as usize] = Merge {
+                    parts: [first.head, second.head],
+                    edge,
+                };
+                let is_kept = (one != other) | (from == to);
+                let larger = select_unpredictable(first.size >= second.size, one, other);
+                up[(one ^ other ^ larger) as usize] = larger;
+                roots[larger as usize] = Root {
+                    head: select_unpredictable(is_kept, vertices + count, first.head),
+                    size: first.size + select_unpredictable(one != other, second.size, 0),
+                };
+                count += u32::from(is_kept);
             }
         }
         self.merges.truncate(count as usize);
@@ -159,6 +172,32 @@ impl<K: Key> Patch<K> {
         self.role.truncate(vertices);
         solved
     }
+}
+
+/// Disjoint sets that join by size. Edges come in no spatial order, so that keeps paths shortest.
+#[derive(Default)]
+struct Sets {
+    up: Vec<u32>,
+    roots: Vec<Root>,
+}
+
+#[derive(Clone, Copy)]
+struct Root {
+    /// The last merge that made the set, or its only vertex.
+    head: u32,
+    size: u32,
+}
+
+#[inline(always)]
+fn find(up: &mut [u32], vertex: u32) -> u32 {
+    let above = |vertex: u32| up[vertex as usize];
+    let parent = above(vertex);
+    let mut root = above(above(parent));
+    while above(root) != root {
+        root = above(root);
+    }
+    up[parent as usize] = root;
+    root
 }
 
 #[derive(Clone, Copy, Default)]

@@ -11,24 +11,44 @@ use crate::{Grid, Result};
 pub(super) const UNSEEN: u32 = u32::MAX;
 
 /// Flag: the front has been at the corner between this cell and the next ones along all axes.
-pub(super) const REACHED: u8 = 1;
-/// Flag: the front has touched this pixel at the pixel's own level.
-pub(super) const TOUCHED: u8 = 2;
-/// Flag: an invalid cell that is joined to the frame, or a pixel beside one.
-const OUTER: u8 = 4;
+const REACHED: u32 = 1;
+/// Flag: the front has passed this pixel at the pixel's own level.
+const TOUCHED: u32 = 2;
 
 #[derive(Clone, Copy)]
 pub(super) struct Cell<const D: usize> {
-    pub rank: u32,
+    /// The rank, above the two flags.
+    word: u32,
     /// For the boundary with the next cell along each axis: [`UNSEEN`], then the next boundary in
     /// the queue, and in the end the phase at which the front passed.
     pub boundaries: [u32; D],
 }
 
+impl<const D: usize> Cell<D> {
+    #[inline(always)]
+    pub fn rank(&self) -> u32 {
+        self.word >> 2
+    }
+
+    /// Marks the cell's corner, and tells whether it is new.
+    #[inline(always)]
+    pub fn reach(&mut self) -> bool {
+        let is_new = self.word & REACHED == 0;
+        self.word |= REACHED;
+        is_new
+    }
+
+    /// Notes that the front passes the pixel at `level`.
+    #[inline(always)]
+    pub fn touch(&mut self, level: u32) {
+        self.word |= TOUCHED * u32::from(self.rank() == level);
+    }
+}
+
 /// One invalid cell ends each row, and also serves as the frame before the next. Planes likewise.
 pub(super) struct Canvas<const D: usize> {
     pub cells: Vec<Cell<D>>,
-    pub flags: Vec<u8>,
+
     pub strides: [usize; D],
     /// The step from a cell to the next along all axes at once.
     pub diagonal: usize,
@@ -49,13 +69,13 @@ impl<const D: usize> Canvas<D> {
         );
         let mut canvas = Self {
             cells: Vec::with_capacity(len),
-            flags: vec![0; len],
+
             strides,
             diagonal,
             extents,
         };
-        let cell = |rank| Cell {
-            rank,
+        let cell = |rank: u32| Cell {
+            word: rank << 2,
             boundaries: [UNSEEN; D],
         };
         for (row, ranks) in ranks.chunks_exact(extents[2]).enumerate() {
@@ -66,8 +86,9 @@ impl<const D: usize> Canvas<D> {
         }
         canvas.cells.resize(len, cell(INVALID));
         // The front stops at these corners, so it needs no test of bounds.
-        canvas.flags[..diagonal].fill(REACHED);
-        canvas.flags[len - diagonal..].fill(REACHED);
+        for corner in (0..diagonal).chain(len - diagonal..len) {
+            canvas.cells[corner].reach();
+        }
         Ok(canvas)
     }
 
@@ -80,19 +101,15 @@ impl<const D: usize> Canvas<D> {
 
     /// The median rank of the pixels that face the outside. Of two middle ranks, the one that occurs
     /// first, which is a choice that negation does not change.
-    pub fn ground(&mut self) -> u32 {
+    pub fn ground(&self) -> u32 {
         let (mut rim, mut outside) = (Vec::new(), vec![0]);
-        self.flags[0] |= OUTER;
+        let mut seen = vec![false; self.cells.len()];
         while let Some(cell) = outside.pop() {
             for stride in self.strides {
                 for other in [cell + stride, usize::wrapping_sub(cell, stride)] {
-                    if self
-                        .flags
-                        .get(other)
-                        .is_some_and(|flags| flags & OUTER == 0)
-                    {
-                        self.flags[other] |= OUTER;
-                        match self.cells[other].rank {
+                    if seen.get(other) == Some(&false) {
+                        seen[other] = true;
+                        match self.cells[other].rank() {
                             INVALID => outside.push(other),
                             rank => rim.push((rank, other)),
                         }
@@ -113,6 +130,14 @@ impl<const D: usize> Canvas<D> {
     }
 }
 
+/// The weight of the boundaries that the front passes first.
+const HEAVIEST: u32 = u32::MAX - 1;
+
+/// The phase that a weight stands for.
+pub(super) fn phase(weight: u32) -> usize {
+    (HEAVIEST - weight) as usize
+}
+
 /// After the flood: the later the front passed between two pixels, the sooner they join.
 impl<const D: usize> Weights<u32> for Canvas<D> {
     fn edges(&self, from: usize, to: usize, weights: &mut [u32]) {
@@ -120,14 +145,18 @@ impl<const D: usize> Weights<u32> for Canvas<D> {
         let axis = self.strides.iter().position(|&stride| from + stride == to);
         let axis = axis.expect("pixels are joined by their faces");
         for (weight, cell) in weights.iter_mut().zip(&self.cells[from..]) {
-            *weight = !cell.boundaries[axis];
+            *weight = HEAVIEST - cell.boundaries[axis];
         }
     }
 
     /// A pixel belongs to the shape that last passed it, unless it is a shape by itself.
     fn own(&self, start: usize, weights: &mut [u32]) {
-        for (weight, flags) in weights.iter_mut().zip(&self.flags[self.place(start)..]) {
-            *weight = if flags & TOUCHED == 0 { 0 } else { u32::MAX };
+        for (weight, cell) in weights.iter_mut().zip(&self.cells[self.place(start)..]) {
+            *weight = if cell.word & TOUCHED == 0 {
+                0
+            } else {
+                HEAVIEST
+            };
         }
     }
 }

@@ -1,16 +1,22 @@
 //! The front that runs along the boundaries between pixels, from the outside in.
+//!
+//! Whether a boundary or a corner is new can't be predicted. So each is written to a list in any
+//! case, and counted only if it is.
 
 use std::array::from_fn;
 use std::hint::select_unpredictable;
 
-use super::canvas::{Canvas, Cell, REACHED, TOUCHED, UNSEEN};
+use super::canvas::{Canvas, Cell, UNSEEN};
+use super::queue::{END, Queue};
 use super::ranks::INVALID;
 use crate::Result;
 use crate::pool::checkpoint;
 
-/// The end of a level's list of boundaries.
-const END: u32 = UNSEEN - 1;
 const STEPS_PER_CHECKPOINT: usize = 1 << 20;
+/// How many boundaries wait to enter the queue, at most, before the front stops to put them in.
+const BATCH: usize = 1 << 10;
+/// With more cells and levels than this, the queue leads to cells that are not in the cache.
+const CACHED: usize = 1 << 15;
 
 /// Marks each boundary with the phase at which the front passes, and returns each phase's rank.
 ///
@@ -22,160 +28,192 @@ pub(super) fn flood<const D: usize>(
     ground: u32,
     mut upward: bool,
 ) -> Result<Vec<u32>> {
-    let (mut heads, mut waiting) = (vec![END; levels], vec![0; levels.div_ceil(64)]);
-    let mut summary = vec![0; waiting.len().div_ceil(64)];
+    let (mut queue, mut phases) = (Queue::new(levels), Vec::with_capacity(levels));
     let mut front = Front {
         cells: &mut canvas.cells,
-        flags: &mut canvas.flags,
         strides: canvas.strides,
         level: ground,
-        queue: Queue {
-            heads: &mut heads,
-            waiting: &mut waiting,
-            summary: &mut summary,
-        },
+        phase: 0,
     };
-    front.reach(canvas.diagonal);
-    let (mut phases, mut steps) = (Vec::new(), 0usize);
+    let (mut corners, mut now, mut later) = (List::default(), List::default(), List::default());
+    front.cells[canvas.diagonal].reach();
+    corners.push(canvas.diagonal as u32);
+    let (mut steps, mut fetched) = (0, 0);
     loop {
-        while front.advance(phases.len() as u32) {
-            steps += 1;
-            if steps.is_multiple_of(STEPS_PER_CHECKPOINT) {
+        while corners.len > 0 {
+            steps += corners.len;
+            front.spread(corners.take(), &mut now, &mut later);
+            front.pass(now.take(), &mut corners);
+            if later.len > BATCH {
+                front.defer(later.take(), &mut queue);
+            }
+            if steps > STEPS_PER_CHECKPOINT {
+                steps = 0;
                 checkpoint()?;
             }
         }
+        front.defer(later.take(), &mut queue);
         phases.push(front.level);
-        front.queue.release(front.level as usize);
-        let next = front.queue.next(front.level as usize, upward).or_else(|| {
+        let next = queue.next(front.level as usize, upward).or_else(|| {
             upward = !upward;
-            front.queue.next(front.level as usize, upward)
+            queue.next(front.level as usize, upward)
         });
-        match next {
-            Some(level) => front.level = level as u32,
-            None => return Ok(phases),
+        let Some(level) = next else { return Ok(phases) };
+        (front.level, front.phase) = (level as u32, phases.len() as u32);
+        if levels > CACHED && level / 64 != fetched {
+            fetched = level / 64;
+            queue
+                .coming(level, upward)
+                .for_each(|boundary| front.prefetch(boundary));
+        }
+        let mut boundary = queue.take(level);
+        while boundary != END {
+            let next = std::mem::replace(front.state(boundary), phases.len() as u32);
+            front.pass(&[boundary], &mut corners);
+            boundary = next;
         }
     }
 }
 
+/// A boundary is numbered `cell * D + axis`, and a corner as the first of the cells around it.
 struct Front<'a, const D: usize> {
     cells: &'a mut [Cell<D>],
-    flags: &'a mut [u8],
     strides: [usize; D],
     level: u32,
-    queue: Queue<'a>,
+    phase: u32,
 }
 
 impl<const D: usize> Front<'_, D> {
-    /// Passes one boundary that waits at the present level, if there is any.
     #[inline(always)]
-    fn advance(&mut self, phase: u32) -> bool {
-        let head = &mut self.queue.heads[self.level as usize];
-        if *head == END {
-            return false;
-        }
-        let (cell, axis) = (*head as usize / D, *head as usize % D);
-        *head = std::mem::replace(&mut self.cells[cell].boundaries[axis], phase);
-        for side in [cell, cell + self.strides[axis]] {
-            self.flags[side] |= TOUCHED * u8::from(self.cells[side].rank == self.level);
-        }
-        let across = self.across(axis);
-        let mut new = 0u32;
-        for (bit, offset) in across[..1 << (D - 1)].iter().enumerate() {
-            new |= u32::from(self.flags[cell - offset] & REACHED == 0) << bit;
-        }
-        while new != 0 {
-            self.reach(cell - across[new.trailing_zeros() as usize % 4]);
-            new &= new - 1;
-        }
-        true
+    fn state(&mut self, boundary: u32) -> &mut u32 {
+        &mut self.cells[boundary as usize / D].boundaries[boundary as usize % D]
     }
 
     /// The steps within a block of two cells a side that do not move along `axis`.
     #[inline(always)]
-    fn across(&self, axis: usize) -> [usize; 4] {
+    fn across(&self, axis: usize) -> impl Iterator<Item = usize> + use<D> {
         let [one, other] = from_fn(|turn| self.strides[(axis + 1 + turn) % D]);
-        [0, one, other, one + other]
+        [0, one, other, one + other].into_iter().take(1 << (D - 1))
     }
 
-    /// Queues the boundaries that meet at a corner, each at its level nearest to the present one.
+    /// Sorts the new boundaries at these corners: the front can pass some now, and each of the others
+    /// at the nearer level of its two pixels.
     #[inline(always)]
-    fn reach(&mut self, corner: usize) {
-        self.flags[corner] |= REACHED;
-        for axis in 0..D {
-            for offset in &self.across(axis)[..1 << (D - 1)] {
-                let cell = corner + offset;
-                let (one, other) = (
-                    self.cells[cell].rank,
-                    self.cells[cell + self.strides[axis]].rank,
-                );
-                let (low, high) = (one.min(other), one.max(other));
-                let state = &mut self.cells[cell].boundaries[axis];
-                // A boundary that was seen goes through the same motions, to no effect.
-                let is_new = *state == UNSEEN;
-                let nearest = self.level.max(low).min(high);
-                let level =
-                    select_unpredictable(is_new & (high != INVALID), nearest, self.level) as usize;
-                let head = self.queue.heads[level];
-                *state = select_unpredictable(is_new, head, *state);
-                self.queue.heads[level] =
-                    select_unpredictable(is_new, (cell * D + axis) as u32, head);
-                self.queue.mark(level);
+    fn spread(&mut self, corners: &[u32], now: &mut List<u32>, later: &mut List<[u32; 2]>) {
+        let most = corners.len() * (D << (D - 1));
+        let (mut now, mut later) = (now.room(most), later.room(most));
+        for &corner in corners {
+            for axis in 0..D {
+                for cell in self.across(axis).map(|step| corner as usize + step) {
+                    let [one, other] =
+                        [cell, cell + self.strides[axis]].map(|side| self.cells[side].rank());
+                    let (low, high) = (one.min(other), one.max(other));
+                    let nearest = self.level.max(low).min(high);
+                    let is_open = (nearest == self.level) | (high == INVALID);
+                    let state = &mut self.cells[cell].boundaries[axis];
+                    let is_new = *state == UNSEEN;
+                    *state = select_unpredictable(is_new, self.phase, *state);
+                    let boundary = (cell * D + axis) as u32;
+                    now.push_if(is_new & is_open, boundary);
+                    later.push_if(is_new & !is_open, [boundary, nearest]);
+                }
+            }
+        }
+    }
+
+    /// Goes along these boundaries, and lists the corners that are new.
+    #[inline(always)]
+    fn pass(&mut self, boundaries: &[u32], corners: &mut List<u32>) {
+        let mut corners = corners.room(boundaries.len() << (D - 1));
+        for &boundary in boundaries {
+            let (cell, axis) = (boundary as usize / D, boundary as usize % D);
+            self.cells[cell + self.strides[axis]].touch(self.level);
+            self.cells[cell].touch(self.level);
+            for corner in self.across(axis).map(|step| cell - step) {
+                corners.push_if(self.cells[corner].reach(), corner as u32);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn defer(&mut self, boundaries: &[[u32; 2]], queue: &mut Queue) {
+        for &[boundary, level] in boundaries {
+            *self.state(boundary) = queue.put(level as usize, boundary);
+        }
+    }
+
+    /// Asks the processor for the rows around a boundary.
+    #[inline(always)]
+    fn prefetch(&self, boundary: u32) {
+        let middle = self.cells.as_ptr().wrapping_add(boundary as usize / D);
+        for plane in if D == 3 { -1..2 } else { 0..1 } {
+            for row in -1..3 {
+                let step = plane * self.strides[0] as isize + row * self.strides[D - 2] as isize;
+                prefetch(middle.wrapping_offset(step - 1));
+                prefetch(middle.wrapping_offset(step + 2));
             }
         }
     }
 }
 
-/// A list of boundaries for each level, and two tiers of bits that tell which lists are in use.
-///
-/// Two tiers are enough to search: the front turns round only as often as bright and dark shapes
-/// lie within one another, which is at most half the image's shortest side.
-struct Queue<'a> {
-    heads: &'a mut [u32],
-    waiting: &'a mut [u64],
-    summary: &'a mut [u64],
+#[inline(always)]
+fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, which is a hint and takes any address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
 }
 
-impl Queue<'_> {
+#[derive(Default)]
+struct List<T> {
+    items: Vec<T>,
+    len: usize,
+}
+
+impl<T: Copy + Default> List<T> {
+    fn push(&mut self, item: T) {
+        self.room(1).push_if(true, item);
+    }
+
+    /// Empties the list.
     #[inline(always)]
-    fn mark(&mut self, level: usize) {
-        let word = &mut self.waiting[level / 64];
-        if *word == 0 {
-            self.summary[level / 4096] |= 1 << (level / 64 % 64);
+    fn take(&mut self) -> &[T] {
+        &self.items[..std::mem::take(&mut self.len)]
+    }
+
+    #[inline(always)]
+    fn room(&mut self, more: usize) -> Room<'_, T> {
+        if self.items.len() < self.len + more {
+            self.items.resize(self.len + more, T::default());
         }
-        *word |= 1 << (level % 64);
+        Room {
+            items: &mut self.items,
+            len: self.len,
+            total: &mut self.len,
+        }
     }
+}
 
+/// The end of a [`List`], with the count kept where the compiler can hold it in a register.
+struct Room<'a, T> {
+    items: &'a mut [T],
+    len: usize,
+    total: &'a mut usize,
+}
+
+impl<T> Room<'_, T> {
     #[inline(always)]
-    fn release(&mut self, level: usize) {
-        self.waiting[level / 64] &= !(1 << (level % 64));
-        self.summary[level / 4096] &=
-            !(u64::from(self.waiting[level / 64] == 0) << (level / 64 % 64));
+    fn push_if(&mut self, wanted: bool, item: T) {
+        self.items[self.len] = item;
+        self.len += usize::from(wanted);
     }
+}
 
-    /// The nearest level in use beyond `level`.
+impl<T> Drop for Room<'_, T> {
     #[inline(always)]
-    fn next(&self, level: usize, upward: bool) -> Option<usize> {
-        let first = |word: u64| if upward { word.trailing_zeros() } else { 63 - word.leading_zeros() } as usize;
-        let ahead = |words: &[u64], bit: usize| {
-            let word = words[bit / 64]
-                & if upward {
-                    !1 << (bit % 64)
-                } else {
-                    !(!0 << (bit % 64))
-                };
-            (word != 0).then(|| bit / 64 * 64 + first(word))
-        };
-        ahead(self.waiting, level).or_else(|| {
-            let word = ahead(self.summary, level / 64);
-            let word = word.or_else(|| {
-                let in_use = |&index: &usize| self.summary[index] != 0;
-                let index = match upward {
-                    true => (level / 4096 + 1..self.summary.len()).find(in_use),
-                    false => (0..level / 4096).rfind(in_use),
-                };
-                index.map(|index| index * 64 + first(self.summary[index]))
-            })?;
-            Some(word * 64 + first(self.waiting[word]))
-        })
+    fn drop(&mut self) {
+        *self.total = self.len;
     }
 }

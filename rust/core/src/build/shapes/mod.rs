@@ -8,6 +8,7 @@
 
 mod canvas;
 mod flood;
+mod queue;
 mod ranks;
 
 use self::canvas::Canvas;
@@ -90,7 +91,9 @@ fn tree_of_ranks<const D: usize>(
     let mut bases = vec![(0, ground)];
     if tree.in_pieces() {
         let pieces = (1..tree.len()).filter(|&node| tree.is_base(node));
-        bases.extend(pieces.filter_map(|node| Some((node, *phases.get(!weight[node] as usize)?))));
+        bases.extend(
+            pieces.filter_map(|node| Some((node, *phases.get(canvas::phase(weight[node]))?))),
+        );
     }
     Ok((tree, bases))
 }

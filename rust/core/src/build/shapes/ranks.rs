@@ -5,8 +5,8 @@ use crate::build::domain::Domain;
 use crate::simd::dispatch;
 use crate::sort::argsort;
 
-/// The rank of a pixel that is not valid.
-pub(super) const INVALID: u32 = u32::MAX;
+/// The rank of a pixel that is not valid. Ranks leave two bits free for flags.
+pub(super) const INVALID: u32 = u32::MAX >> 2;
 
 pub(super) struct Ranks<K> {
     pub of_pixel: Vec<u32>,
@@ -25,7 +25,7 @@ impl<K: Key> Ranks<K> {
             },
         );
         let (low, high): (u64, u64) = (low.into(), high.into());
-        let mut ranks = if high - low <= 2 * keys.len() as u64 {
+        let mut ranks = if high - low < u64::from(INVALID).min(2 * keys.len() as u64) {
             Self {
                 of_pixel: keys.iter().map(|&key| (key.into() - low) as u32).collect(),
                 keys: (low..=high).map(K::truncate).collect(),
