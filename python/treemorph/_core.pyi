@@ -78,6 +78,7 @@ def classify(
     choices: Any,
     settings: MarkovSettings | None,
     model: MarkovModel | None,
+    columns: Sequence[int] | None,
     threads: int,
 ) -> list[str | dict[str, Any]]: ...
 
