@@ -1,1 +1,0 @@
-//! From images to classes, one at a time or many in parallel.
