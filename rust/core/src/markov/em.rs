@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::lanes::Lane;
-use super::model::{Model, most_probable, weigh};
+use super::model::{Model, most_probable};
 use super::observations::Observations;
 use super::passes::{self, Workspace};
 use super::{Fit, Settings};
@@ -59,7 +59,7 @@ impl Model {
             if let Some(labels) = &mut labels {
                 labels.extend(&most_probable(posteriors)[..data.nodes(block).len()]);
             }
-            weigh(posteriors, &data.weights[block]);
+            data.weigh(block, posteriors);
             for ((class, weights), sums) in self.classes.iter().zip(posteriors).zip(&mut sums) {
                 class.accumulate(data.block(block), weights, sums);
             }

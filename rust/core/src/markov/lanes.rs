@@ -1,14 +1,66 @@
 //! Arithmetic on one value of many nodes at once, written so that the compiler vectorises it.
 //!
-//! Sums have a fixed order and nothing is fused, so every instruction set gives the same bits.
+//! Sums have a fixed order, whatever the width of the vectors.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::ops::{Deref, DerefMut};
 
 /// How many nodes form a block. A block's lanes for every class stay in the first-level cache.
 pub const BLOCK: usize = 128;
 
 /// One number for each node of a block.
-pub type Lane = [f64; BLOCK];
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub struct Lane(pub [f64; BLOCK]);
+
+impl Lane {
+    /// 0 at every node.
+    pub const ZERO: Self = Self([0.0; BLOCK]);
+}
+
+impl Deref for Lane {
+    type Target = [f64; BLOCK];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Lane {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// Whether the processor multiplies and adds in one instruction. Inside [`dispatch_fused`] it is a
+/// constant, which costs no branch.
+#[derive(Clone, Copy)]
+pub struct Fused(pub bool);
+
+impl Fused {
+    /// a * b + c. Without the instruction, `f64::mul_add` would be a slow library call.
+    #[inline(always)]
+    pub fn mul_add(self, a: f64, b: f64, c: f64) -> f64 {
+        if self.0 { a.mul_add(b, c) } else { a * b + c }
+    }
+}
+
+/// Like [`crate::simd::dispatch`], for kernels that gain from [`Fused`].
+#[inline(always)]
+pub fn dispatch_fused<R>(kernel: impl FnOnce(Fused) -> R) -> R {
+    struct Kernel<F>(F);
+    impl<R, F: FnOnce(Fused) -> R> pulp::WithSimd for Kernel<F> {
+        type Output = R;
+
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(self, _: S) -> R {
+            self.0(Fused(S::F64_LANES > 1 && !cfg!(target_family = "wasm")))
+        }
+    }
+    pulp::Arch::new().dispatch(Kernel(kernel))
+}
 
 /// [`exp`] gives 0 below this, about ln(1e-140), which keeps later products from going subnormal.
 const EXP_CUTOFF: f64 = -322.0;
@@ -19,17 +71,16 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 /// The sum of `term(i)` over a block.
 #[inline(always)]
 pub fn sum(term: impl Fn(usize) -> f64) -> f64 {
-    let mut terms = [0.0; BLOCK];
-    for (i, slot) in terms.iter_mut().enumerate() {
-        *slot = term(i);
+    let mut partial = [0.0; BLOCK / 4];
+    for (i, slot) in partial.iter_mut().enumerate() {
+        *slot = (term(i) + term(i + BLOCK / 4)) + (term(i + BLOCK / 2) + term(i + BLOCK / 4 * 3));
     }
-    let mut partial = [0.0; 8];
-    for chunk in terms.as_chunks::<8>().0 {
-        for i in 0..8 {
-            partial[i] += chunk[i];
+    for half in [16, 8, 4, 2, 1] {
+        for i in 0..half {
+            partial[i] += partial[i + half];
         }
     }
-    partial.iter().sum()
+    partial[0]
 }
 
 /// The larger of two numbers, in one instruction: `f64::max` spends more on NaN.
@@ -40,15 +91,18 @@ pub fn larger(a: f64, b: f64) -> f64 {
 
 /// e^x for x <= 0, to 1e-13, without branches.
 #[inline(always)]
-pub fn exp(x: f64) -> f64 {
-    let rounded = x * LOG2_E + ROUNDER;
-    let rest = x - (rounded - ROUNDER) * LN_2;
+pub fn exp(x: f64, fused: Fused) -> f64 {
+    let rounded = fused.mul_add(x, LOG2_E, ROUNDER);
+    let rest = fused.mul_add(rounded - ROUNDER, -LN_2, x);
+    // Taylor's series. Its even and odd terms don't wait for each other.
     let mut coefficient = 1.0 / 39_916_800.0;
-    let mut series = coefficient;
-    for order in (1..12).rev() {
-        coefficient *= f64::from(order);
-        series = series * rest + coefficient;
+    let (mut odd, mut even) = (coefficient, 11.0 * coefficient);
+    for order in [11.0, 9.0, 7.0, 5.0, 3.0] {
+        coefficient *= order * (order - 1.0);
+        odd = fused.mul_add(odd, rest * rest, coefficient);
+        even = fused.mul_add(even, rest * rest, coefficient * (order - 2.0));
     }
+    let series = fused.mul_add(odd, rest, even);
     let power_of_two = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
     if x > EXP_CUTOFF {
         series * power_of_two
@@ -84,12 +138,14 @@ mod tests {
     fn exp_and_ln_match_the_standard_library() {
         for step in 0..32_000 {
             let x = -0.01 * f64::from(step);
-            assert!((exp(x) / x.exp() - 1.0).abs() < 1e-13);
+            for fused in [Fused(false), Fused(true)] {
+                assert!((exp(x, fused) / x.exp() - 1.0).abs() < 1e-13);
+            }
             for y in [(2.0 * x).exp(), (-2.0 * x).exp()] {
                 assert!((ln(y) - y.ln()).abs() <= 1e-15 * y.ln().abs());
             }
         }
-        assert_eq!(exp(f64::NEG_INFINITY), 0.0);
-        assert_eq!(exp(-1e200), 0.0);
+        assert_eq!(exp(f64::NEG_INFINITY, Fused(true)), 0.0);
+        assert_eq!(exp(-1e200, Fused(false)), 0.0);
     }
 }

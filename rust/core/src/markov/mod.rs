@@ -19,6 +19,7 @@
 mod density;
 mod em;
 mod lanes;
+mod messages;
 mod model;
 mod observations;
 mod passes;

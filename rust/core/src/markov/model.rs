@@ -199,7 +199,7 @@ impl Model {
         for (class, lane) in self.classes.iter().zip(&mut *out) {
             class.log_density(data.block(block), lane);
         }
-        weigh(out, &data.weights[block]);
+        data.weigh(block, out);
         if data.labels.is_empty() {
             return;
         }
@@ -219,21 +219,6 @@ pub(super) fn ensure_class_count(count: usize) -> Result<()> {
         "`n_classes` must be between 1 and {MAX_CLASSES}, got {count}"
     );
     Ok(())
-}
-
-/// Multiplies every lane by `weights`.
-pub(super) fn weigh(lanes: &mut [Lane], weights: &Lane) {
-    dispatch(
-        #[inline(always)]
-        || {
-            let weights = *weights;
-            for lane in lanes {
-                for i in 0..BLOCK {
-                    lane[i] *= weights[i];
-                }
-            }
-        },
-    );
 }
 
 /// The index of the highest lane at each node; the first on a tie.

@@ -1,9 +1,12 @@
 //! A tree's attributes, laid out for the passes.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use super::lanes::{BLOCK, Lane};
+use super::messages::Slots;
 use crate::error::{ensure, ensure_len};
+use crate::simd::dispatch;
 use crate::{Result, Tree};
 
 /// The entry of [`Observations::with_labels`] for a node whose class is not known.
@@ -25,6 +28,9 @@ pub struct Observations<'a> {
     values: Vec<Lane>,
     /// The power to which each node's likelihood is raised: 0 if unobserved, and past the end.
     pub(super) weights: Vec<Lane>,
+    /// For each block, whether all its weights are 1.
+    unweighted: Vec<bool>,
+    slots: OnceLock<Slots>,
     /// Empty when no node is labelled.
     pub(super) labels: Vec<i32>,
     n_observed: usize,
@@ -62,7 +68,7 @@ impl<'a> Observations<'a> {
         });
         let is_usable = |value: &f64| value.abs() <= MAX_MAGNITUDE;
         let all_usable =
-            (data.values.as_flattened().iter()).fold(true, |all, v| all & is_usable(v));
+            (data.values.iter()).all(|lane| lane.iter().fold(true, |all, v| all & is_usable(v)));
         if !all_usable {
             for node in data.observed() {
                 for (j, value) in data.row(node).enumerate() {
@@ -91,11 +97,17 @@ impl<'a> Observations<'a> {
             (1.0..=1e12).contains(&weight),
             "`label_weight` must be between 1 and 1e12, got {weight}"
         );
-        for (power, &label) in self.weights.as_flattened_mut().iter_mut().zip(labels) {
+        for (power, &label) in self
+            .weights
+            .iter_mut()
+            .flat_map(|lane| &mut lane.0)
+            .zip(labels)
+        {
             if *power > 0.0 {
                 *power = if label == UNLABELLED { 1.0 } else { weight };
             }
         }
+        self.unweighted = unweighted(&self.weights);
         let any = labels.iter().any(|&label| label != UNLABELLED);
         self.labels = if any { labels.to_vec() } else { Vec::new() };
         Ok(self)
@@ -114,6 +126,8 @@ impl<'a> Observations<'a> {
             dimension: columns.len(),
             values: (blocks.flat_map(|block| columns.iter().map(|&j| block[j]))).collect(),
             weights: self.weights.clone(),
+            unweighted: self.unweighted.clone(),
+            slots: self.slots.clone(),
             labels: self.labels.clone(),
             n_observed: self.n_observed,
         })
@@ -135,8 +149,8 @@ impl<'a> Observations<'a> {
         value: impl Fn(usize, usize) -> f64,
     ) -> Self {
         let blocks = parent.len().div_ceil(BLOCK);
-        let mut values = vec![[0.0; BLOCK]; blocks * dimension];
-        let mut weights = vec![[0.0; BLOCK]; blocks];
+        let mut values = vec![Lane::ZERO; blocks * dimension];
+        let mut weights = vec![Lane::ZERO; blocks];
         let mut n_observed = 0;
         for node in (0..parent.len()).filter(|&node| is_observed(node)) {
             n_observed += 1;
@@ -149,7 +163,9 @@ impl<'a> Observations<'a> {
             parent,
             dimension,
             values,
+            unweighted: unweighted(&weights),
             weights,
+            slots: OnceLock::new(),
             labels: Vec::new(),
             n_observed,
         }
@@ -181,6 +197,27 @@ impl<'a> Observations<'a> {
         &self.values[block * self.dimension..][..self.dimension]
     }
 
+    /// Multiplies every lane by the block's weights.
+    pub(super) fn weigh(&self, block: usize, lanes: &mut [Lane]) {
+        if !self.unweighted[block] {
+            let weights = self.weights[block];
+            dispatch(
+                #[inline(always)]
+                || {
+                    for lane in lanes {
+                        for i in 0..BLOCK {
+                            lane[i] *= weights[i];
+                        }
+                    }
+                },
+            );
+        }
+    }
+
+    pub(super) fn slots(&self) -> &Slots {
+        self.slots.get_or_init(|| Slots::new(&self.parent))
+    }
+
     pub(super) fn value(&self, node: usize, attribute: usize) -> f64 {
         self.values[node / BLOCK * self.dimension + attribute][node % BLOCK]
     }
@@ -205,6 +242,10 @@ impl<'a> Observations<'a> {
     pub(super) fn n_labelled_classes(&self) -> usize {
         self.labels.iter().max().map_or(0, |&top| top as usize + 1)
     }
+}
+
+fn unweighted(weights: &[Lane]) -> Vec<bool> {
+    weights.iter().map(|lane| lane.0 == [1.0; BLOCK]).collect()
 }
 
 /// The number of attributes, which all trees of a fit must share.

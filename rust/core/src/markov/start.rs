@@ -148,7 +148,7 @@ impl Sample {
 
     /// Minus the squared distance of every node from `centre`.
     fn closeness(&self, centre: &[f64]) -> Vec<Lane> {
-        let mut lanes = vec![[0.0; BLOCK]; self.standard.weights.len()];
+        let mut lanes = vec![Lane::ZERO; self.standard.weights.len()];
         dispatch(
             #[inline(always)]
             || {
@@ -184,7 +184,9 @@ impl Sample {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed ^ ((attempt as u64 + 1) << 48));
         let nearer = |distances: &[f64], centre: &[f64]| -> Vec<f64> {
             let closeness = self.closeness(centre);
-            let pairs = distances.iter().zip(closeness.as_flattened());
+            let pairs = distances
+                .iter()
+                .zip(closeness.iter().flat_map(|lane| &lane.0));
             pairs.map(|(old, new)| old.min(-new)).collect()
         };
         let known = self.centres(k, |node| self.data.label(node));
@@ -269,7 +271,7 @@ impl Sample {
             sums[0] = 1.0;
             (0..d).for_each(|j| sums[d + (j + 1) * (j + 2) / 2] = 1.0);
             for (block, parts) in partition.chunks(BLOCK).enumerate() {
-                let mut members = [0.0; BLOCK];
+                let mut members = Lane::ZERO;
                 for (member, &part) in members.iter_mut().zip(parts) {
                     *member = f64::from(usize::from(part) == class);
                 }

@@ -1,6 +1,6 @@
 //! The single most probable labelling of a tree.
 
-use super::lanes::{BLOCK, larger};
+use super::lanes::{BLOCK, Lane, larger};
 use super::model::Model;
 use super::observations::Observations;
 use super::passes::ensure_possible;
@@ -21,7 +21,7 @@ impl Model {
 
         // The log-probability of each branch's best labelling, for each class of its top node.
         let mut best = vec![0.0; data.len() * k];
-        let (mut logs, mut message) = (vec![[0.0; BLOCK]; k], vec![0.0; k]);
+        let (mut logs, mut message) = (vec![Lane::ZERO; k], vec![0.0; k]);
         for block in (0..data.weights.len()).rev() {
             checkpoint()?;
             self.log_likelihoods(data, block, &mut logs);

@@ -136,7 +136,7 @@ impl Copula {
     /// The block on the scale where it is Gaussian, and the log-Jacobian of that change.
     fn warp(&self, block: &[Lane]) -> (Vec<Lane>, Lane) {
         let mut warped = block.to_vec();
-        let mut log_jacobian = [0.0; BLOCK];
+        let mut log_jacobian = Lane::ZERO;
         dispatch(
             #[inline(always)]
             || {
@@ -172,7 +172,9 @@ impl Density for Copula {
     fn log_density(&self, block: &[Lane], out: &mut Lane) {
         let (warped, log_jacobian) = self.warp(block);
         self.core.log_density(&warped, out);
-        out.iter_mut().zip(log_jacobian).for_each(|(a, b)| *a += b);
+        out.iter_mut()
+            .zip(log_jacobian.0)
+            .for_each(|(a, b)| *a += b);
     }
 
     fn n_sums(&self) -> usize {
@@ -186,7 +188,7 @@ impl Density for Copula {
         self.core.accumulate(&warped, weights, core_sums);
         for (j, bins) in bins.as_chunks_mut::<2>().0.chunks_mut(BINS).enumerate() {
             let (median, gain) = (self.core.mean()[j], BINS_PER_SIGMA / self.deviation(j));
-            for (value, weight) in warped[j].iter().zip(weights) {
+            for (value, weight) in warped[j].iter().zip(&weights.0) {
                 let bin = ((value - median) * gain + (BINS / 2) as f64) as usize;
                 let [total, deviation] = &mut bins[bin.min(BINS - 1)];
                 *total += weight;

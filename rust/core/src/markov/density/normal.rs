@@ -18,9 +18,9 @@ pub(super) fn squared_distances(gaussian: &Gaussian, block: &[Lane], out: &mut L
     dispatch(
         #[inline(always)]
         || {
-            let mut total = [0.0; BLOCK];
+            let mut total = Lane::ZERO;
             for (count, row) in (1..).zip(gaussian.whitening().chunks(block.len())) {
-                let mut white = [0.0; BLOCK];
+                let mut white = Lane::ZERO;
                 for ((lane, &mean), &gain) in block[..count].iter().zip(gaussian.mean()).zip(row) {
                     for i in 0..BLOCK {
                         white[i] += gain * (lane[i] - mean);
@@ -80,7 +80,7 @@ impl Density for Gaussian {
                 sums[0] += sum(|i| weights[i]);
                 let mut product = 1 + block.len();
                 for (a, (lane, &mean)) in block.iter().zip(self.mean()).enumerate() {
-                    let mut weighted = [0.0; BLOCK];
+                    let mut weighted = Lane::ZERO;
                     for i in 0..BLOCK {
                         weighted[i] = weights[i] * (lane[i] - mean);
                     }

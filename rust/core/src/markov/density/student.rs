@@ -69,7 +69,7 @@ impl Density for Student {
         dispatch(
             #[inline(always)]
             || {
-                for value in out {
+                for value in &mut out.0 {
                     *value = peak - exponent * ln(1.0 + *value * scale);
                 }
             },
@@ -82,13 +82,13 @@ impl Density for Student {
 
     /// The weight, the logarithm of the expected precision, and moments weighted by it.
     fn accumulate(&self, block: &[Lane], weights: &Lane, sums: &mut [f64]) {
-        let mut precision = [0.0; BLOCK];
+        let mut precision = Lane::ZERO;
         squared_distances(&self.core, block, &mut precision);
         let (freedom, top) = (self.freedom, 2.0 * self.exponent());
         dispatch(
             #[inline(always)]
             || {
-                let mut logarithm = [0.0; BLOCK];
+                let mut logarithm = Lane::ZERO;
                 for i in 0..BLOCK {
                     let expected = top / (freedom + precision[i]);
                     logarithm[i] = ln(expected);
