@@ -215,7 +215,7 @@ class Collection:
         self, plan: Plan, work: Callable[[list[Source]], list[Outcome | str]]
     ) -> Iterator[tuple[Item, Source, Outcome]]:
         """Yield the outcome of each image that has one, in order."""
-        items = self._items()
+        items = self.items()
         while window := list(itertools.islice(items, self.window * plan.threads)):
             sources = _read(plan, window)
             outcomes = work([source for source in sources if isinstance(source, Source)])
@@ -228,7 +228,8 @@ class Collection:
                 else:
                     yield item, source, outcome
 
-    def _items(self) -> Iterator[Item]:
+    def items(self) -> Iterator[Item]:
+        """Yield each image with its mask and its scribbles."""
         masks: Any = self.valid
         each = isinstance(masks, list | tuple) and all(
             mask is None or isinstance(mask, np.ndarray) for mask in masks
@@ -247,15 +248,9 @@ class Collection:
                 raise ValueError(f"`{name}` has {length} items, but there are {count} `images`")
 
     def _fail(self, item: Item, error: Exception) -> None:
-        name = f"images[{item.position}]" if item.path is None else str(item.path)
-        named = isinstance(error, OSError) or str(error).startswith(name)
-        message = str(error) if named else f"{name}: {error}"
-        if self.errors == "skip":
-            warnings.warn(f"skipped: {message}", stacklevel=2)
-        elif named:
-            raise error
-        else:
-            raise (TypeError if isinstance(error, TypeError) else ValueError)(message) from error
+        if self.errors == "raise":
+            raise item.blame(error)
+        warnings.warn(f"skipped: {item.blame(error)}", stacklevel=2)
 
 
 def _read(plan: Plan, items: list[Item]) -> list[Source | Exception]:

@@ -34,6 +34,13 @@ class Item(NamedTuple):
         """The file to read, if any."""
         return Path(self.image) if isinstance(self.image, str | os.PathLike) else None
 
+    def blame(self, error: Exception) -> Exception:
+        """Return an error of the same kind that names this item."""
+        name = f"images[{self.position}]" if self.path is None else str(self.path)
+        if isinstance(error, OSError) or str(error).startswith(name):
+            return error
+        return (TypeError if isinstance(error, TypeError) else ValueError)(f"{name}: {error}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
