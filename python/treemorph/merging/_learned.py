@@ -1,0 +1,99 @@
+"""Fitting the default operator."""
+
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from ._lessons import Lesson, Lessons
+from ._network import Examples, Network, by_one_feature, fit_network, joined, with_bias
+
+MEMBERS = 6
+MOST_EXAMPLES = 160_000
+"""In one round, over all images."""
+WARD_COST, COMMITTEE_LOG_ODDS = 0, -1
+"""The features that order merges until there is a network to do so."""
+
+
+class Networks(NamedTuple):
+    """All the fitted numbers. The core's ``LearnedMerger`` says what each network does."""
+
+    local: Network
+    early: Network
+    committee: NDArray[np.float32]
+    late: Network
+    object: Network | None = None
+
+    def to_core(self, min_area: int | None, bias: float = 0.0) -> _core.Merger:
+        """Return the operator, with ``bias`` added to the log-odds of every merge."""
+        return _core.Merger.learned(
+            self.local,
+            with_bias(self.early, bias),
+            list(self.committee),
+            with_bias(self.late, bias),
+            self.object,
+            min_area,
+        )
+
+
+def pretrained_networks() -> Networks:
+    """Read the numbers that come with the package."""
+    with (files(__package__) / "pretrained.npz").open("rb") as file, np.load(file) as arrays:
+        return Networks(*(arrays[name] for name in ("local", "early", "committee", "late")))
+
+
+def fit_to_segments(lessons: Lessons, min_area: int | None, seed: int) -> Networks:
+    """Fit each network in turn, on the pairs that those before it bring about."""
+    random = np.random.default_rng(seed)
+    by_ward = by_one_feature(_core.Merger.FEATURES, WARD_COST)
+    by_committee = by_one_feature(_core.Merger.FEATURES, COMMITTEE_LOG_ODDS)
+    networks = Networks(by_ward, by_ward, by_ward[np.newaxis], by_committee)
+    per_image = max(MOST_EXAMPLES // len(lessons), 1)
+
+    def collect(stage: str) -> list[Examples]:
+        merger = networks.to_core(min_area)
+
+        def examples(lesson: Lesson, own_random: np.random.Generator) -> Examples:
+            found = merger.examples(lesson.picture.input(1), lesson.annotations, stage)
+            return Examples(*found).thinned(per_image, own_random)
+
+        return list(lessons.map(examples, int(random.integers(2**63))))
+
+    def fit(parts: list[Examples], decay: float = 3e-3, share: float = 1.0) -> Network:
+        examples = joined(parts)
+        if len(examples.targets) == 0:
+            raise ValueError("`images` has no two adjacent, annotated regions to learn from")
+        return fit_network(
+            examples, random, units=16, decay=decay, steps=1500, share_of_features=share
+        )
+
+    networks = networks._replace(local=fit(collect("local"), decay=1e-3))
+    networks = networks._replace(early=fit(collect("early")))
+    parts = collect("early")
+    # Members differ in how they weigh the images, and in which features they see.
+    members = [
+        fit(
+            [part._replace(weights=part.weights * random.exponential()) for part in parts],
+            share=0.7,
+        )
+        for _ in range(MEMBERS)
+    ]
+    networks = networks._replace(early=fit(parts), committee=np.stack(members))
+    parts = collect("late")
+    networks = networks._replace(late=fit(parts))
+    return networks._replace(late=fit(parts + collect("late")))
+
+
+def fit_to_masks(lessons: Lessons, min_area: int | None, seed: int) -> Networks:
+    """Learn how the object looks. A mask says nothing of other contours, so those are pretrained."""
+    per_image = max(MOST_EXAMPLES // len(lessons), 1)
+
+    def examples(lesson: Lesson, random: np.random.Generator) -> Examples:
+        found = _core.appearance_examples(lesson.picture.input(1), lesson.annotations > 0, min_area)
+        return Examples(*found).thinned(per_image, random)
+
+    regions = joined(list(lessons.map(examples, seed)))
+    appearance = fit_network(regions, np.random.default_rng(seed), units=16, decay=1e-3, steps=800)
+    return pretrained_networks()._replace(object=appearance)

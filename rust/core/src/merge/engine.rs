@@ -1,0 +1,281 @@
+//! Sequential binary classification of pairs of regions (sections 2 and 4 of the paper).
+
+use std::ops::AddAssign;
+
+use super::graph::{Edge, Graph, Walk};
+use super::partition::Partition;
+use super::queue::Queue;
+use super::sequence::{Merge, Merges, Sequence};
+use crate::{Pixel, Result, pool};
+
+/// A region with too many neighbours has them all judged again once it has grown by this factor.
+const GROWTH: f64 = 1.1;
+/// Steps between two looks at the cancel flag.
+const CHECK_EVERY: usize = 1024;
+
+/// A region model, a merging order and a merging criterion.
+pub trait Operator {
+    /// What is known of the border between two regions. Borders add up as regions merge.
+    type Boundary: Copy + AddAssign;
+
+    /// Up to this many neighbours are all judged again after every merge, so the order is exact.
+    /// Beyond it, that could take quadratic time; a pair is then still judged afresh before it
+    /// merges, and every pair is before merging stops.
+    const EXACT_DEGREE: usize;
+
+    /// Whether and how soon a pair should merge.
+    fn judge(&mut self, pair: Pair<Self::Boundary>) -> Decision;
+
+    /// Makes the pair's first region the union of the two.
+    fn absorb(&mut self, pair: Pair<Self::Boundary>);
+}
+
+/// Two adjacent regions.
+#[derive(Debug, Clone, Copy)]
+pub struct Pair<'a, B> {
+    /// Their labels in the first partition. A union keeps the label of one of its parts.
+    pub regions: [usize; 2],
+    /// Their numbers of pixels.
+    pub areas: [f64; 2],
+    /// What lies between them.
+    pub boundary: &'a B,
+}
+
+/// What an [`Operator`] thinks of a pair.
+#[derive(Debug, Clone, Copy)]
+pub struct Decision {
+    /// The criterion: the logarithm of the posterior odds of merging (equation 7).
+    pub log_odds: f64,
+    /// The order: the lowest cost merges first.
+    pub cost: f64,
+}
+
+impl Decision {
+    /// The paper's operator: the largest odds go first.
+    pub fn by_odds(log_odds: f64) -> Self {
+        Self {
+            log_odds,
+            cost: -log_odds,
+        }
+    }
+}
+
+/// How far to merge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    /// Until the criterion rejects every pair: enough for a filter.
+    Rejection,
+    /// Until then, or until this few regions are left.
+    Regions(usize),
+    /// On to a single region, in the same order: needed for a tree.
+    Root,
+}
+
+/// The leading bits of a key. Since the sieve only acts when no odds exceed 1, the two alternate.
+#[derive(Clone, Copy)]
+enum Verdict {
+    Merge,
+    Sieve,
+    Reject,
+}
+const VERDICT_SHIFT: u32 = 62;
+
+/// Merges regions of these `areas`; those under `sieve` pixels merge whatever their odds.
+///
+/// `edges` lists each adjacent pair once, with its boundary.
+pub(super) fn merge<O: Operator>(
+    operator: &mut O,
+    areas: &[u32],
+    edges: impl Iterator<Item = ([u32; 2], O::Boundary)>,
+    sieve: usize,
+    until: Until,
+) -> Result<Merges> {
+    let region = |&area| Region {
+        area,
+        judged_area: area,
+    };
+    let engine = Engine {
+        operator,
+        graph: Graph::new(areas.len(), edges),
+        regions: areas.iter().map(region).collect(),
+        queue: Queue::default(),
+        sieve: sieve as f64,
+        overdue: Vec::new(),
+        changed: Vec::new(),
+    };
+    engine.run(until)
+}
+
+/// Runs an operator of your own, whose boundaries are their lengths in pairs of pixels.
+///
+/// Regions under `sieve` pixels merge whatever their odds.
+pub fn merge_with<O: Operator<Boundary = u32>>(
+    operator: &mut O,
+    partition: Partition,
+    sieve: usize,
+    until: Until,
+) -> Result<Sequence> {
+    let contacts = partition.contacts()?;
+    let mut lengths = vec![0; contacts.ends.len()];
+    for contact in contacts.of_crack {
+        lengths[contact as usize] += 1;
+    }
+    let edges = contacts.ends.into_iter().zip(lengths);
+    let merges = merge(operator, &partition.areas, edges, sieve, until)?;
+    Ok(Sequence { partition, merges })
+}
+
+#[derive(Clone, Copy)]
+struct Region {
+    area: u32,
+    /// The area when all its pairs were last judged.
+    judged_area: u32,
+}
+
+/// A pair is queued again at once if its key falls. If the key rises, the old entry stays, and the
+/// pair is judged again when that comes up; most pairs are gone by then.
+struct Engine<'a, O: Operator> {
+    operator: &'a mut O,
+    graph: Graph<O::Boundary>,
+    regions: Vec<Region>,
+    queue: Queue,
+    sieve: f64,
+    /// Regions that have grown since all their pairs were judged.
+    overdue: Vec<usize>,
+    changed: Vec<usize>,
+}
+
+impl<O: Operator> Engine<'_, O> {
+    fn run(mut self, until: Until) -> Result<Merges> {
+        for edge in 0..self.graph.edges.len() {
+            if edge % CHECK_EVERY == 0 {
+                pool::checkpoint()?;
+            }
+            self.review(edge);
+        }
+        let mut merges = Vec::with_capacity(self.regions.len());
+        let mut accepted = None;
+        let fewest = if let Until::Regions(fewest) = until {
+            fewest
+        } else {
+            1
+        };
+        while self.regions.len() - merges.len() > fewest
+            && let Some((queued, edge)) = self.next_in_queue()
+        {
+            let (key, cost) = self.judge(edge);
+            let stops = accepted.is_none() && key >> VERDICT_SHIFT == Verdict::Reject as u64;
+            if key > queued {
+                self.enqueue(edge, key);
+            } else if stops && !self.overdue.is_empty() {
+                self.enqueue(edge, key);
+                while let Some(region) = self.overdue.pop() {
+                    self.review_all(region);
+                }
+            } else if stops && until != Until::Root {
+                break;
+            } else {
+                if stops {
+                    accepted = Some(merges.len());
+                }
+                if merges.len() % CHECK_EVERY == 0 {
+                    pool::checkpoint()?;
+                }
+                let regions = self.merge(edge).map(|region| region as u32);
+                merges.push(Merge { regions, cost });
+            }
+        }
+        let accepted = accepted.unwrap_or(merges.len());
+        Ok(Merges {
+            steps: merges,
+            accepted,
+        })
+    }
+
+    fn next_in_queue(&mut self) -> Option<(u64, usize)> {
+        let edges = &self.graph.edges;
+        let (key, edge) = self
+            .queue
+            .pop(|(key, edge)| edges[edge as usize].queued == key)?;
+        Some((key, edge as usize))
+    }
+
+    /// The pair's key in the queue, and its cost.
+    #[inline]
+    fn judge(&mut self, edge: usize) -> (u64, f64) {
+        let Edge { ends, boundary, .. } = &self.graph.edges[edge];
+        let regions = ends.map(|end| end as usize);
+        let areas = regions.map(|region| f64::from(self.regions[region].area));
+        let decision = self.operator.judge(Pair {
+            regions,
+            areas,
+            boundary,
+        });
+        let verdict = if decision.log_odds > 0.0 {
+            Verdict::Merge
+        } else if areas[0].min(areas[1]) < self.sieve {
+            Verdict::Sieve
+        } else {
+            Verdict::Reject
+        };
+        let key = (verdict as u64) << VERDICT_SHIFT | decision.cost.key() >> (64 - VERDICT_SHIFT);
+        (key, decision.cost)
+    }
+
+    #[inline]
+    fn enqueue(&mut self, edge: usize, key: u64) {
+        self.graph.edges[edge].queued = key;
+        self.queue.push((key, edge as u32));
+    }
+
+    #[inline]
+    fn review(&mut self, edge: usize) {
+        let (key, _) = self.judge(edge);
+        if key < self.graph.edges[edge].queued {
+            self.enqueue(edge, key);
+        }
+    }
+
+    fn review_all(&mut self, region: usize) {
+        let Region { area, judged_area } = &mut self.regions[region];
+        if std::mem::replace(judged_area, *area) != *area {
+            let mut walk = Walk::around(region);
+            while let Some(edge) = self.graph.step(&mut walk) {
+                self.review(edge);
+            }
+        }
+    }
+
+    /// Merges the ends of `edge`, and returns the one that stays and the one that is gone.
+    fn merge(&mut self, edge: usize) -> [usize; 2] {
+        let Edge { ends, boundary, .. } = &self.graph.edges[edge];
+        let [a, b] = ends.map(|end| end as usize);
+        let regions @ [kept, gone] = if self.graph.degree(a) < self.graph.degree(b) {
+            [b, a]
+        } else {
+            [a, b]
+        };
+        let areas = regions.map(|region| f64::from(self.regions[region].area));
+        self.operator.absorb(Pair {
+            regions,
+            areas,
+            boundary,
+        });
+        self.graph.contract(edge, regions, &mut self.changed);
+
+        let before = self.regions[kept];
+        self.regions[kept].area += self.regions[gone].area;
+        let grown = areas[0] + areas[1] >= GROWTH * f64::from(before.judged_area);
+        if grown || self.graph.degree(kept) <= O::EXACT_DEGREE {
+            self.review_all(kept);
+        } else {
+            if before.area == before.judged_area {
+                self.overdue.push(kept);
+            }
+            while let Some(edge) = self.changed.pop() {
+                self.review(edge);
+            }
+        }
+        regions
+    }
+}

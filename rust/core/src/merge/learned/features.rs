@@ -1,0 +1,152 @@
+//! The features of a pair of regions, the smaller of which always comes first.
+
+use super::boundary::Boundary;
+use super::network::{sum_lanes, take_logarithms};
+use super::region::{HISTOGRAMS, Region};
+
+/// The number of features of a pair.
+///
+/// The first is the logarithm of Ward's cost, and the second that of the smaller region's share of
+/// the image, both in base 2. The last is the committee's log-odds of a contour.
+pub const FEATURES: usize = 56;
+/// The leading features, which span orders of magnitude.
+const LOGARITHMIC: usize = 38;
+
+/// What is known of the whole image.
+#[derive(Clone, Copy)]
+pub(super) struct Context {
+    pub pixels: f32,
+    /// The mean contrast between fine regions.
+    pub contrast: f32,
+    /// How much its colours vary.
+    pub chroma: f32,
+}
+
+/// The constants that are added stand for what is too small to matter.
+#[inline(always)]
+pub(super) fn features(
+    [a, b]: [&Region; 2],
+    shared: &Boundary,
+    context: &Context,
+) -> [f32; FEATURES] {
+    let (small, large) = if a.area <= b.area { (a, b) } else { (b, a) };
+    let mut values = [0.0; FEATURES];
+    let mut len = 0;
+    macro_rules! push {
+        ($($value:expr),+ $(,)?) => {{ $(values[len] = $value; len += 1;)+ }};
+    }
+
+    let (per_pixel, per_length) = (1.0 / context.pixels, 1.0 / shared.length);
+    let gap = |plane: usize| (small.colour[plane].mean - large.colour[plane].mean).powi(2);
+    let fisher = |plane: usize| {
+        gap(plane) / (small.colour[plane].variance + large.colour[plane].variance + 2.0)
+    };
+    let (small_hue, large_hue) = (small.hue(), large.hue());
+    let harmonic = small.area * large.area / (small.area + large.area);
+    push!(
+        harmonic * per_pixel * (gap(0) + gap(1) + gap(2) + 0.1),
+        small.area * per_pixel,
+        large.area * per_pixel,
+        shared.length * per_pixel.sqrt(),
+        context.contrast + 0.1,
+        context.chroma + 1.0,
+        gap(0) + 1.0,
+        gap(1) + gap(2) + 1.0,
+        fisher(0) + 0.05,
+        fisher(1) + fisher(2) + 0.05,
+        (small_hue[0] - large_hue[0]).powi(2) + (small_hue[1] - large_hue[1]).powi(2) + 3e-4,
+        (small.texture - large.texture).abs() + 0.03,
+        shared.salience * per_length + 0.05,
+        shared.contrast * per_length + 0.05,
+    );
+    for step in shared.steps {
+        push!(step * per_length + 0.05);
+    }
+    for at in 1..HISTOGRAMS.len() {
+        push!(chi_square(small, large, HISTOGRAMS[at - 1]..HISTOGRAMS[at]) + 0.01);
+    }
+    let sides = [
+        Side::new(small, shared, context),
+        Side::new(large, shared, context),
+    ];
+    for side in &sides {
+        let [l, a, b] = side.region.colour;
+        push!(
+            side.enclosure,
+            side.along_rest(side.rest.contrast) + 0.1,
+            l.variance + 1.0,
+            a.variance + b.variance + 1.0,
+            side.region.texture + 0.1,
+        );
+    }
+    debug_assert_eq!(len, LOGARITHMIC);
+    for side in &sides {
+        let [l, a, b] = side.region.colour;
+        push!(
+            side.enclosure,
+            side.along_rest(side.rest.local.probability),
+            side.along_rest(side.rest.committee.probability),
+            l.mean,
+            (a.mean * a.mean + b.mean * b.mean).sqrt().sqrt(),
+            (side.region.area * per_pixel).sqrt(),
+        );
+    }
+    push!(
+        harmonic * per_pixel,
+        shared.horizontal * per_length,
+        shared.local.probability * per_length,
+        shared.local.log_odds * per_length,
+        shared.committee.probability * per_length,
+        shared.committee.log_odds * per_length,
+    );
+    debug_assert_eq!(len, FEATURES);
+    take_logarithms(&mut values[..LOGARITHMIC]);
+    values
+}
+
+/// One region of a pair, with the part of its outline that the other doesn't share.
+struct Side<'a> {
+    region: &'a Region,
+    rest: Boundary,
+    per_rest: f32,
+    /// The shared part of the outline.
+    enclosure: f32,
+}
+
+impl<'a> Side<'a> {
+    #[inline(always)]
+    fn new(region: &'a Region, shared: &Boundary, context: &Context) -> Self {
+        let rest = region.outline.without(shared);
+        let length = rest.length.max(0.0);
+        Self {
+            region,
+            rest,
+            per_rest: 1.0 / (length + 0.01 * context.pixels.sqrt()),
+            enclosure: shared.length / (shared.length + length),
+        }
+    }
+
+    #[inline(always)]
+    fn along_rest(&self, sum: f32) -> f32 {
+        sum.max(0.0) * self.per_rest
+    }
+}
+
+/// The chi-square distance between the regions' shares of some bins: 0 if equal, 2 if disjoint.
+#[inline(always)]
+fn chi_square(a: &Region, b: &Region, bins: std::ops::Range<usize>) -> f32 {
+    let (per_a, per_b) = (1.0 / a.area, 1.0 / b.area);
+    let mut sums = [0.0; 16];
+    for (a, b) in a.counts[bins.clone()]
+        .as_chunks::<16>()
+        .0
+        .iter()
+        .zip(b.counts[bins].as_chunks::<16>().0)
+    {
+        for lane in 0..16 {
+            let (p, q) = (a[lane] * per_a, b[lane] * per_b);
+            sums[lane] += (p - q) * (p - q) / (p + q + 1e-6);
+        }
+    }
+    sum_lanes(sums)
+}

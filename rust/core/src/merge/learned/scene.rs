@@ -1,0 +1,251 @@
+//! A region graph with all that was measured on it.
+
+use rayon::prelude::*;
+
+use super::boundary::Boundary;
+use super::features::{Context, features};
+use super::planes::Planes;
+use super::region::Region;
+use super::{APPEARANCE, FEATURES, Network};
+use crate::merge::engine::{Decision, Operator, Pair, Until, merge};
+use crate::merge::fine::{Scale, fine_partition};
+use crate::merge::opponent::Opponent;
+use crate::merge::sequence::{Merges, logistic};
+use crate::merge::{Image, Partition};
+use crate::{Result, simd};
+
+/// An image's fine partition, and how each of its regions looks.
+pub(super) struct Survey {
+    pub partition: Partition,
+    pub appearances: Vec<[f32; APPEARANCE]>,
+    pub scene: Scene,
+}
+
+impl Survey {
+    pub fn of(image: &Image, min_area: Option<usize>) -> Result<Self> {
+        let scale = Scale::new(image, min_area);
+        let colours = Opponent::new(image)?;
+        let partition = fine_partition(image, &colours, scale.fine_area)?;
+        let planes = Planes::new(colours.reduced(scale.reduction()))?;
+        let regions = Region::measure(&partition, &planes, scale.reduction())?;
+        let contacts = partition.contacts()?;
+        let boundaries = Boundary::measure(&partition, &contacts, &planes, scale.reduction());
+        let mut total = Boundary::default();
+        boundaries.iter().for_each(|&boundary| total += boundary);
+        let appearances = regions
+            .iter()
+            .map(|region| region.appearance(&planes))
+            .collect();
+        let mut scene = Scene {
+            regions,
+            areas: partition.areas.clone(),
+            edges: contacts.ends.into_iter().zip(boundaries).collect(),
+            context: Context {
+                pixels: partition.areas.iter().sum::<u32>() as f32,
+                contrast: total.contrast / (total.length + 1.0),
+                chroma: planes.spread[1][1] + planes.spread[2][1],
+            },
+            sieve: scale.sieve,
+            has_object: false,
+        };
+        scene.sum_outlines();
+        Ok(Self {
+            partition,
+            appearances,
+            scene,
+        })
+    }
+}
+
+pub(super) struct Scene {
+    regions: Vec<Region>,
+    pub areas: Vec<u32>,
+    pub edges: Vec<([u32; 2], Boundary)>,
+    context: Context,
+    pub sieve: usize,
+    has_object: bool,
+}
+
+impl Scene {
+    #[inline(always)]
+    pub fn features(&self, edge: usize) -> [f32; FEATURES] {
+        let ([a, b], boundary) = &self.edges[edge];
+        features(
+            [&self.regions[*a as usize], &self.regions[*b as usize]],
+            boundary,
+            &self.context,
+        )
+    }
+
+    /// Notes on each boundary what `network` thinks of its two regions.
+    pub fn judge_locally(&mut self, network: &Network<FEATURES>) {
+        let mut apart = vec![0.0; self.edges.len()];
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for (edge, apart) in apart.iter_mut().enumerate() {
+                    *apart = -network.log_odds(&self.features(edge));
+                }
+            },
+        );
+        for ((_, boundary), apart) in self.edges.iter_mut().zip(apart) {
+            boundary.local.add(apart, boundary.length);
+        }
+        self.sum_outlines();
+    }
+
+    /// Notes on each region how much it looks like the marked object.
+    pub fn find_object(
+        &mut self,
+        network: &Network<APPEARANCE>,
+        appearances: &[[f32; APPEARANCE]],
+    ) {
+        for (region, appearance) in self.regions.iter_mut().zip(appearances) {
+            region.object = logistic(network.log_odds(appearance)) as f32;
+        }
+        self.has_object = true;
+    }
+
+    /// Lets each member merge the scene to the end, and notes on each boundary how late it went.
+    pub fn consult(&mut self, committee: &[Network<FEATURES>]) -> Result<()> {
+        let trial = |member| self.merge(&mut self.operator(member), 0, Until::Root);
+        let trials: Vec<Merges> = committee.par_iter().map(trial).collect::<Result<_>>()?;
+        let pairs: Vec<[u32; 2]> = self.edges.iter().map(|edge| edge.0).collect();
+        for trial in trials {
+            let costs = trial.cost_of_joining(self.regions.len(), pairs.iter().copied());
+            for ((_, boundary), cost) in self.edges.iter_mut().zip(costs) {
+                boundary
+                    .committee
+                    .add(cost, boundary.length / committee.len() as f32);
+            }
+        }
+        self.sum_outlines();
+        Ok(())
+    }
+
+    /// Merges by `network` until few regions are left, and becomes the scene of those.
+    /// Returns the merges, and the label that each remaining region had.
+    pub fn coarsen(
+        &mut self,
+        network: &Network<FEATURES>,
+        regions: usize,
+    ) -> Result<(Merges, Vec<u32>)> {
+        let mut operator = self.operator(network);
+        let merges = self.merge(&mut operator, 0, Until::Regions(regions))?;
+        let (renamed, count) = merges.labels_after(usize::MAX, self.regions.len());
+        let (mut survivors, mut areas) = (vec![0; count], vec![0; count]);
+        for ((&label, area), old) in renamed.iter().zip(&self.areas).zip(0..) {
+            survivors[label as usize] = old;
+            areas[label as usize] += area;
+        }
+        for step in &merges.steps {
+            survivors[renamed[step.regions[0] as usize] as usize] = step.regions[0];
+        }
+        self.regions = survivors
+            .iter()
+            .map(|&old| operator.regions[old as usize].clone())
+            .collect();
+        self.areas = areas;
+        self.edges.retain_mut(|(ends, _)| {
+            let [a, b] = ends.map(|end| renamed[end as usize]);
+            *ends = [a.min(b), a.max(b)];
+            a != b
+        });
+        self.edges.sort_by_cached_key(|edge| edge.0);
+        self.edges.dedup_by(|next, kept| {
+            let parallel = next.0 == kept.0;
+            if parallel {
+                kept.1 += next.1;
+            }
+            parallel
+        });
+        Ok((merges, survivors))
+    }
+
+    pub fn operator<'a>(&self, network: &'a Network<FEATURES>) -> ByNetwork<'a> {
+        ByNetwork {
+            regions: self.regions.clone(),
+            context: self.context,
+            network,
+            has_object: self.has_object,
+        }
+    }
+
+    pub fn merge(
+        &self,
+        operator: &mut impl Operator<Boundary = Boundary>,
+        sieve: usize,
+        until: Until,
+    ) -> Result<Merges> {
+        merge(
+            operator,
+            &self.areas,
+            self.edges.iter().copied(),
+            sieve,
+            until,
+        )
+    }
+
+    fn sum_outlines(&mut self) {
+        for region in &mut self.regions {
+            region.outline = Boundary::default();
+        }
+        for &(ends, boundary) in &self.edges {
+            for end in ends {
+                self.regions[end as usize].outline += boundary;
+            }
+        }
+    }
+}
+
+pub(super) struct ByNetwork<'a> {
+    regions: Vec<Region>,
+    context: Context,
+    network: &'a Network<FEATURES>,
+    has_object: bool,
+}
+
+impl ByNetwork<'_> {
+    #[inline(always)]
+    pub fn features(&self, pair: Pair<Boundary>) -> [f32; FEATURES] {
+        let [a, b] = pair.regions;
+        features(
+            [&self.regions[a], &self.regions[b]],
+            pair.boundary,
+            &self.context,
+        )
+    }
+}
+
+impl Operator for ByNetwork<'_> {
+    type Boundary = Boundary;
+    const EXACT_DEGREE: usize = 0;
+
+    fn judge(&mut self, pair: Pair<Boundary>) -> Decision {
+        let mut log_odds = simd::dispatch(
+            #[inline(always)]
+            || self.network.log_odds(&self.features(pair)),
+        );
+        if self.has_object {
+            log_odds += object_evidence(pair.regions.map(|region| self.regions[region].object));
+        }
+        Decision::by_odds(log_odds)
+    }
+
+    fn absorb(&mut self, pair: Pair<Boundary>) {
+        let [kept, gone] = self
+            .regions
+            .get_disjoint_mut(pair.regions)
+            .expect("an edge joins two regions");
+        kept.absorb(gone, pair.boundary);
+    }
+}
+
+/// What it adds to a pair's log-odds that each is object with these probabilities: the chance that
+/// both are on one side, against the even chance that a uniform prior gives.
+fn object_evidence([p, q]: [f32; 2]) -> f64 {
+    const TRUST: f32 = 1.2;
+    const DOUBT: f32 = 0.01;
+    let one_side = p * q + (1.0 - p) * (1.0 - q);
+    f64::from(TRUST * libm::logf((one_side + DOUBT) / (0.5 + DOUBT)))
+}
