@@ -75,7 +75,8 @@ def writing(
             layout = pixels.shape, pixels.dtype.name
             if not layouts:
                 layouts.append(layout)
-                stream.height, stream.width, stream.pix_fmt = *pixels.shape[:2], in_file
+                codec = stream.codec_context
+                codec.height, codec.width, codec.pix_fmt = *pixels.shape[:2], in_file
             if layout != layouts[0]:
                 raise ValueError(f"`frame` must be like the first, {layouts[0]}, got {layout}")
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format=in_memory)))

@@ -68,8 +68,8 @@ def command(
     """Merge an image's pixels into a few regions that follow its objects.
 
     INPUTS are images, videos, or folders of them. Each gives NAME_painted, with one colour per
-    region, NAME_labels and NAME_outlines; regions.csv counts the regions. Without --mask or --model,
-    a model for photographs is used. The planes of a stack are simplified one by one.
+    region, NAME_labels and NAME_outlines; regions.csv counts the regions. Without --mask or
+    --model, a model for photographs is used. The planes of a stack are simplified one by one.
 
     \b
     Examples:

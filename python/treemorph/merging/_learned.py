@@ -87,7 +87,7 @@ def fit_to_segments(lessons: Lessons, min_area: int | None, seed: int) -> Networ
 
 
 def fit_to_masks(lessons: Lessons, min_area: int | None, seed: int) -> Networks:
-    """Learn how the object looks. A mask says nothing of other contours, so those are pretrained."""
+    """Learn how the object looks. A mask says nothing of other contours: they stay pretrained."""
     per_image = max(MOST_EXAMPLES // len(lessons), 1)
 
     def examples(lesson: Lesson, random: np.random.Generator) -> Examples:

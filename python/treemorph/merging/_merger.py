@@ -25,7 +25,7 @@ OTHER_UNITS = 16
 class RegionMerger(BaseEstimator):
     """A connected operator that learns which adjacent regions belong together.
 
-    Starting from a fine partition, it merges the pair with the highest posterior odds for as long as
+    Starting from a fine partition, it merges the pair with the highest posterior odds while
     any exceed 1, and sieves out small regions. It never splits a flat zone or makes a new edge, and
     each region is 4-connected.
 

@@ -21,7 +21,7 @@ class Examples(NamedTuple):
     weights: NDArray[np.float32]
 
     def thinned(self, count: int, random: np.random.Generator) -> "Examples":
-        """Keep about ``count`` rows, the weightiest first, so that all weights add up to about 1."""
+        """Draw about ``count`` rows by their weights, which then add up to about 1."""
         shares = self.weights / self.weights.sum()
         kept = random.random(len(shares)) < count * shares
         return Examples(self.features[kept], self.targets[kept], shares[kept].clip(min=1 / count))
