@@ -150,6 +150,54 @@ class MarkovModel:
         self, data: MarkovData, settings: MarkovSettings, as_given: bool, threads: int
     ) -> tuple[MarkovModel, list[float], bool]: ...
 
+_MergeInput = tuple[NDArray[Any], NDArray[np.bool_] | None, int, int]
+_Examples = list[NDArray[np.float32]]
+_Mixture = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+
+@final
+class Merger:
+    FEATURES: int
+    @staticmethod
+    def learned(
+        local: NDArray[np.float32],
+        early: NDArray[np.float32],
+        committee: Sequence[NDArray[np.float32]],
+        late: NDArray[np.float32],
+        object: NDArray[np.float32] | None,
+        min_area: int | None,
+    ) -> Merger: ...
+    @staticmethod
+    def paper(
+        same: _Mixture,
+        different: _Mixture,
+        prior_log_odds: float,
+        median: bool,
+        min_area: int | None,
+    ) -> Merger: ...
+    def simplify(
+        self, input: _MergeInput, regions: int | None, paint: bool, median: bool
+    ) -> tuple[NDArray[np.uint32], NDArray[Any] | None]: ...
+    def tree(self, input: _MergeInput) -> tuple[Topology, NDArray[np.float64]]: ...
+    def examples(
+        self, input: _MergeInput, annotations: NDArray[np.uint32], stage: str
+    ) -> _Examples: ...
+
+def appearance_examples(
+    input: _MergeInput, mask: NDArray[np.bool_], min_area: int | None
+) -> _Examples: ...
+def window_pairs(
+    input: _MergeInput,
+    annotations: NDArray[np.uint32],
+    window: float,
+    median: bool,
+    min_area: int | None,
+) -> tuple[NDArray[np.float64], NDArray[np.float32]]: ...
+def binary_partition_tree(
+    input: _MergeInput, per_contour: bool
+) -> tuple[Topology, NDArray[np.float64]]: ...
+def area_merge(
+    input: _MergeInput, area: int, paint: bool
+) -> tuple[NDArray[np.uint32], NDArray[Any] | None]: ...
 def find_sources(
     frame: NDArray[np.float32] | NDArray[np.float64],
     weight: NDArray[np.float32] | None,
