@@ -1,11 +1,14 @@
 from . import dask as dask
 from . import plot as plot
+from . import video as video
 from ._core import __version__ as __version__
 from .apps.sources import detect_sources as detect_sources
 from .apps.vessels import measure_vessels as measure_vessels
 from .apps.vessels import segment_vessels as segment_vessels
+from .classification import Classification as Classification
 from .classification import classify as classify
 from .classification import classify_many as classify_many
+from .classification import fit_collection as fit_collection
 from .classification import iter_classify as iter_classify
 from .component_trees import max_tree as max_tree
 from .component_trees import min_tree as min_tree

@@ -88,3 +88,16 @@ pub(crate) fn map_with<J: Send, S, R: Send>(
         .map_init(state, checked)
         .collect()
 }
+
+/// [`map_with`] for work that needs no state.
+pub(crate) fn map<J: Send, R: Send>(
+    jobs: Vec<J>,
+    work: impl Fn(J) -> R + Sync + Send,
+) -> Result<Vec<R>> {
+    let checked = |job| checkpoint().map(|()| work(job));
+    if jobs.len() <= 1 {
+        jobs.into_iter().map(checked).collect()
+    } else {
+        jobs.into_par_iter().map(checked).collect()
+    }
+}

@@ -53,27 +53,39 @@ impl Sorter {
         );
         let (low, range) = (low.into(), high.into() - low.into());
         let bits = u64::BITS - range.leading_zeros();
-        if bits <= COUNTING_BITS && range as usize <= 4 * keys.len() {
-            self.count(keys, low, range as usize + 1);
+        if bits <= u8::BITS {
+            self.count::<K, 4, 256>(keys, low, range as usize + 1);
+        } else if bits <= COUNTING_BITS && range as usize <= 4 * keys.len() {
+            self.count::<K, 1, { 1 << COUNTING_BITS }>(keys, low, range as usize + 1);
         } else {
             self.radix(keys, low, bits);
         }
         &self.order
     }
 
-    fn count<K: Key>(&mut self, keys: &[K], low: u64, buckets: usize) {
-        self.counts.clear();
-        self.counts.resize(buckets, 0);
-        let (counts, order) = (&mut self.counts[..], &mut self.order[..]);
-        for &key in keys {
-            counts[(key.into() - low) as usize] += 1;
-        }
-        counts_to_starts(counts);
-        for (&key, index) in keys.iter().zip(0..) {
-            let slot = &mut counts[(key.into() - low) as usize];
-            order[*slot as usize] = index;
+    /// Counts `STREAMS` parts of `keys` apart and in turn. Neighbours are often equal, and would
+    /// otherwise wait for each other's counter.
+    fn count<K: Key, const STREAMS: usize, const BUCKETS: usize>(
+        &mut self,
+        keys: &[K],
+        low: u64,
+        buckets: usize,
+    ) {
+        self.counts
+            .resize(self.counts.len().max(STREAMS * BUCKETS), 0);
+        let (counts, order) = (
+            &mut self.counts.as_chunks_mut::<STREAMS>().0[..BUCKETS],
+            &mut self.order[..],
+        );
+        counts[..buckets].fill([0; STREAMS]);
+        let bucket = |key: K| (key.into() - low) as usize % BUCKETS;
+        in_streams::<K, STREAMS>(keys, |stream, _, key| counts[bucket(key)][stream] += 1);
+        counts_to_starts(counts[..buckets].as_flattened_mut());
+        in_streams::<K, STREAMS>(keys, |stream, index, key| {
+            let slot = &mut counts[bucket(key)][stream];
+            order[*slot as usize] = index as u32;
             *slot += 1;
-        }
+        });
     }
 
     /// Sorts items that hold the key's leading 32 bits above the index, then settles what ties remain.
@@ -135,4 +147,20 @@ pub(crate) fn counts_to_starts(counts: &mut [u32]) {
     for count in counts {
         start += std::mem::replace(count, start);
     }
+}
+
+/// Visits every `(stream, index, key)`, taking one key from each of `STREAMS` equal parts in turn.
+#[inline(always)]
+fn in_streams<K: Key, const STREAMS: usize>(keys: &[K], mut visit: impl FnMut(usize, usize, K)) {
+    let len = keys.len() / STREAMS;
+    let parts: [&[K]; STREAMS] = std::array::from_fn(|stream| &keys[stream * len..][..len]);
+    for index in 0..len {
+        for (stream, part) in parts.iter().enumerate() {
+            visit(stream, stream * len + index, part[index]);
+        }
+    }
+    keys.iter()
+        .enumerate()
+        .skip(STREAMS * len)
+        .for_each(|(index, &key)| visit(STREAMS - 1, index, key));
 }

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use super::accumulate::upward;
-use crate::pool::{SERIAL_PIXELS, checkpoint, map_with};
+use crate::pool::{self, SERIAL_PIXELS, checkpoint};
 use crate::{Result, Tree};
 
 /// One row of the image.
@@ -30,28 +30,24 @@ pub(super) fn scan<A: Copy + Send + Sync>(
         1
     };
     let (rows, share) = (depth * height, (depth * height).div_ceil(threads));
-    let parts = map_with(
-        (0..rows).step_by(share).collect(),
-        || (),
-        |(), first| {
-            let mut totals = vec![empty; tree.len()];
-            for row in first..rows.min(first + share) {
-                if row % 256 == 255 {
-                    checkpoint()?;
-                }
-                let nodes = &tree.node_map()[row * width..][..width];
-                visit(
-                    &mut totals,
-                    Row {
-                        z: row / height,
-                        y: row % height,
-                        nodes,
-                    },
-                );
+    let parts = pool::map((0..rows).step_by(share).collect(), |first| {
+        let mut totals = vec![empty; tree.len()];
+        for row in first..rows.min(first + share) {
+            if row % 256 == 255 {
+                checkpoint()?;
             }
-            Ok(totals)
-        },
-    )?;
+            let nodes = &tree.node_map()[row * width..][..width];
+            visit(
+                &mut totals,
+                Row {
+                    z: row / height,
+                    y: row % height,
+                    nodes,
+                },
+            );
+        }
+        Ok(totals)
+    })?;
     let mut parts = parts.into_iter();
     let mut totals: Vec<A> = parts.next().expect("an image has a row")?;
     for part in parts {

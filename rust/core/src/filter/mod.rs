@@ -10,7 +10,7 @@ pub use self::rules::{Rule, subtractive_levels};
 use crate::attributes::area;
 use crate::build::{max_tree, min_tree};
 use crate::error::ensure;
-use crate::pool::{SERIAL_PIXELS, map_with};
+use crate::pool::{self, SERIAL_PIXELS};
 use crate::{Grid, Hierarchy, NO_NODE, Pixel, Result, Tree};
 
 /// The tree induced by some nodes of another.
@@ -75,24 +75,20 @@ pub fn reconstruct_into<V: Copy + Send + Sync>(
     let jobs = image
         .chunks_mut(SERIAL_PIXELS * width)
         .zip(tree.node_map().chunks(SERIAL_PIXELS));
-    map_with(
-        jobs.collect(),
-        || (),
-        |(), (pixels, nodes)| {
-            if width == 1 {
-                for (pixel, &node) in pixels.iter_mut().zip(nodes) {
-                    *pixel = values.get(node as usize).copied().unwrap_or(fill);
-                }
-            } else {
-                for (pixel, &node) in pixels.chunks_exact_mut(width).zip(nodes) {
-                    match node {
-                        NO_NODE => pixel.fill(fill),
-                        _ => pixel.copy_from_slice(&values[node as usize * width..][..width]),
-                    }
+    pool::map(jobs.collect(), |(pixels, nodes)| {
+        if width == 1 {
+            for (pixel, &node) in pixels.iter_mut().zip(nodes) {
+                *pixel = values.get(node as usize).copied().unwrap_or(fill);
+            }
+        } else {
+            for (pixel, &node) in pixels.chunks_exact_mut(width).zip(nodes) {
+                match node {
+                    NO_NODE => pixel.fill(fill),
+                    _ => pixel.copy_from_slice(&values[node as usize * width..][..width]),
                 }
             }
-        },
-    )?;
+        }
+    })?;
     Ok(())
 }
 

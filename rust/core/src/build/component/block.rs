@@ -1,15 +1,17 @@
 //! The tree of one block.
 
+use std::cell::RefCell;
 use std::hint::select_unpredictable;
 
+use bytemuck::Zeroable;
 use ndarray::ArrayViewMut3;
 
-use super::neighbours::{Layout, Neighbours};
+use super::drafts::{Drafts, Table};
+use super::neighbours::{Mask, Neighbours};
 use super::seams::Join;
-use crate::build::sets::Sets;
 use crate::build::tiling::Tile;
 use crate::sort::Sorter;
-use crate::{Key, NO_NODE};
+use crate::{Grid, Key, NO_NODE};
 
 /// Fills a row from the pixels that start at an index of the image.
 type RowReader<'a, T> = &'a (dyn Fn(usize, &mut [T]) + Sync);
@@ -17,8 +19,8 @@ type RowReader<'a, T> = &'a (dyn Fn(usize, &mut [T]) + Sync);
 /// The image, seen without its pixel type.
 pub(super) struct Source<'a, K> {
     pub keys: RowReader<'a, K>,
-    /// Turns a row of `true` into the pixels' validity.
-    pub clear_invalid: RowReader<'a, bool>,
+    /// Turns a row of `true` into the pixels' validity, unless all are sure to be valid.
+    pub clear_invalid: Option<RowReader<'a, bool>>,
 }
 
 /// A block's nodes: first those on the border, which hold a pixel that faces another block, then
@@ -40,7 +42,92 @@ pub(super) struct Block<K> {
     pub joins: Vec<Join<K>>,
 }
 
+/// The draft of an invalid pixel, and the low half of [`NO_NODE`]. No block has a draft so high.
+const NO_DRAFT: u16 = u16::MAX;
+
+/// The label of a draft that owns a pixel on a seam and has no port yet. Inner drafts have 0.
+const ON_SEAM: u32 = 1;
+/// The label of a draft that holds port 0. A higher label wins when a child hands its own up.
+const FIRST_PORT: u32 = 2;
+
+thread_local! {
+    /// Making the tables anew would take longer than a small image's tree.
+    static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace {
+        tables: bytemuck::zeroed_box(),
+        neighbours: Neighbours::default(),
+        sorter: Sorter::default(),
+    });
+}
+
+struct Workspace {
+    tables: Box<Tables>,
+    neighbours: Neighbours,
+    sorter: Sorter,
+}
+
+#[derive(Zeroable)]
+struct Tables {
+    drafts: Drafts,
+    /// By draft, first its place on the border and then its node.
+    labels: Table<u32>,
+    /// By pixel, its neighbours within the block and those to look at.
+    plane_masks: [Table<u8>; 2],
+    volume_masks: [Table<u32>; 2],
+}
+
 impl<K: Key> Block<K> {
+    /// Builds the tile's tree, and writes each pixel's node within the block to `map`.
+    pub fn build(
+        source: &Source<K>,
+        grid: &Grid,
+        tile: &Tile,
+        mut map: ArrayViewMut3<u32>,
+    ) -> Self {
+        WORKSPACE.with_borrow_mut(
+            |Workspace {
+                 tables,
+                 neighbours,
+                 sorter,
+             }| {
+                let Tables {
+                    drafts,
+                    labels,
+                    plane_masks,
+                    volume_masks,
+                } = &mut **tables;
+                let pass = Pass {
+                    source,
+                    grid,
+                    tile,
+                    neighbours,
+                    sorter,
+                    drafts,
+                };
+                let keys = if grid.ndim() < 3 {
+                    pass.run(plane_masks)
+                } else {
+                    pass.run(volume_masks)
+                };
+                let owners = &drafts.owner.0[..tile.size()];
+                labels.0[..keys.len()].fill(0);
+                mark_seams(tile, owners, labels);
+                let block = Self::from_drafts(&drafts.parent, &keys, labels);
+                labels[NO_DRAFT] = NO_NODE;
+                for (row, owners) in map
+                    .rows_mut()
+                    .into_iter()
+                    .zip(owners.chunks(tile.extents[2]))
+                {
+                    let row = row.into_slice().expect("rows are contiguous");
+                    row.iter_mut()
+                        .zip(owners)
+                        .for_each(|(node, &draft)| *node = labels[draft]);
+                }
+                block
+            },
+        )
+    }
+
     pub fn inner_len(&self) -> usize {
         self.keys.len() - self.border
     }
@@ -51,218 +138,59 @@ impl<K: Key> Block<K> {
             .into_iter()
             .filter_map(|node| self.keys.get(node).copied())
     }
-}
 
-/// What a pixel is given when its turn comes.
-#[derive(Clone, Copy, Default)]
-struct Cell {
-    set: u16,
-    draft: u16,
-}
-
-/// The draft of an invalid pixel. No block has enough pixels to reach it.
-const NO_DRAFT: u16 = u16::MAX;
-
-/// The label of a draft that owns a pixel on a seam and has no port yet. Inner drafts have 0.
-const ON_SEAM: u32 = 1;
-/// The label of a draft that holds port 0. A higher label wins when a child hands its own up.
-const FIRST_PORT: u32 = 2;
-
-/// Buffers that one thread reuses from block to block.
-///
-/// A *draft* is a node, or part of one: two drafts of one key that turn out to be connected become
-/// child and parent. Drafts come before their parents, and a root is its own.
-#[derive(Default)]
-pub(super) struct Workspace<K> {
-    layout: Layout,
-    keys: Vec<K>,
-    valid: Vec<bool>,
-    masks: Vec<u32>,
-    sorter: Sorter,
-    sets: Sets,
-    cells: Vec<Cell>,
-    draft_parents: Vec<u16>,
-    draft_keys: Vec<K>,
-    /// For each draft, first its place on the border and then its node.
-    labels: Vec<u32>,
-}
-
-impl<K: Key> Workspace<K> {
-    /// Builds the tile's tree, and writes each pixel's node within the block to `map`.
-    pub fn build(
-        &mut self,
-        source: &Source<K>,
-        tile: &Tile,
-        neighbours: &Neighbours,
+    /// Gives the block's pixels and inner nodes their final numbers, which for inner nodes start at
+    /// `first`. The border nodes' `links` must already hold theirs, counted back from `shared`.
+    pub fn renumber(
+        self,
+        [shared, first]: [u32; 2],
+        parents: &mut [u32],
         mut map: ArrayViewMut3<u32>,
-    ) -> Block<K> {
-        neighbours.lay_out(tile.extents, &mut self.layout);
-        let all_valid = self.read(source, tile);
-        let valid = (!all_valid).then_some(&self.valid[..]);
-        neighbours.earlier(&self.layout, &self.keys, valid, &mut self.masks);
-        let drafts = self.grow_drafts(tile.size(), all_valid, neighbours);
-        self.mark_border(tile, drafts);
-        let block = self.finish_nodes();
-        for (row, cells) in map
-            .rows_mut()
-            .into_iter()
-            .zip(self.cells.chunks(tile.extents[2]))
-        {
-            for (node, cell) in row
-                .into_slice()
-                .expect("rows are contiguous")
+    ) {
+        WORKSPACE.with_borrow_mut(|Workspace { tables, .. }| {
+            let (numbers, (border, inner)) = (&mut tables.labels, self.links.split_at(self.border));
+            let (of_border, of_inner) = numbers.0.split_at_mut(self.border);
+            of_border
                 .iter_mut()
-                .zip(cells)
-            {
-                *node = self
-                    .labels
-                    .get(cell.draft as usize)
-                    .copied()
-                    .unwrap_or(NO_NODE);
-            }
-        }
-        block
-    }
-
-    /// Copies the tile's keys and validity, and tells whether every pixel is valid.
-    fn read(&mut self, source: &Source<K>, tile: &Tile) -> bool {
-        let (margin, width) = (self.layout.margin, tile.extents[2]);
-        self.keys.resize(tile.size() + 2 * margin, K::default());
-        self.valid.clear();
-        self.valid.resize(self.keys.len(), true);
-        let rows = self.keys[margin..]
-            .chunks_mut(width)
-            .zip(self.valid[margin..].chunks_mut(width));
-        for (start, (keys, valid)) in tile.row_starts().zip(rows) {
-            (source.keys)(start, keys);
-            (source.clear_invalid)(start, valid);
-        }
-        self.valid.iter().fold(true, |all, valid| all & valid)
-    }
-
-    /// Adds the pixels from the leaves to the root, and returns the number of drafts.
-    fn grow_drafts(&mut self, size: usize, all_valid: bool, neighbours: &Neighbours) -> usize {
-        let keys = &self.keys[self.layout.margin..][..size];
-        self.cells.resize(size, Cell::default());
-        let sparse: Vec<u32>;
-        let order = if all_valid {
-            self.sorter.argsort(keys)
-        } else {
-            self.cells.fill(Cell {
-                set: 0,
-                draft: NO_DRAFT,
-            });
-            let valid = &self.valid[self.layout.margin..];
-            let pixels: Vec<u32> = (0..size as u32)
-                .filter(|&pixel| valid[pixel as usize])
-                .collect();
-            let keys: Vec<K> = pixels.iter().map(|&pixel| keys[pixel as usize]).collect();
-            sparse = self
-                .sorter
-                .argsort(&keys)
-                .iter()
-                .map(|&i| pixels[i as usize])
-                .collect();
-            &sparse
-        };
-        self.draft_parents.resize(size, 0);
-        self.draft_keys.resize(size, K::default());
-        let (parents, draft_keys) = (
-            &mut self.draft_parents[..size],
-            &mut self.draft_keys[..size],
-        );
-        let (cells, masks) = (&mut self.cells[..size], &self.masks[..size]);
-        let (mut sets, offsets) = (std::mem::take(&mut self.sets), &self.layout.offsets);
-        sets.clear();
-
-        let (mut drafts, mut first_of_key, mut last_key) = (0, 0, K::default());
-        for &pixel in order {
-            let pixel = pixel as usize;
-            let (key, mut mask) = (keys[pixel], masks[pixel]);
-            first_of_key = select_unpredictable(key == last_key, first_of_key, drafts);
-            last_key = key;
-            parents[drafts as usize] = drafts as u16;
-            draft_keys[drafts as usize] = key;
-            if mask == 0 {
-                cells[pixel] = Cell {
-                    set: sets.add(drafts) as u16,
-                    draft: drafts as u16,
-                };
-                drafts += 1;
-                continue;
-            }
-            let next_set = |mask: &mut u32, sets: &mut Sets| {
-                let bit = mask.trailing_zeros() as usize % 32;
-                *mask &= !neighbours.covers[bit];
-                sets.find(cells[pixel.wrapping_add_signed(offsets[bit])].set.into())
-            };
-            let mut set = next_set(&mut mask, &mut sets);
-            let head = *sets.head(set);
-            let is_new = head < first_of_key;
-            let mut draft = select_unpredictable(is_new, drafts, head);
-            drafts += u32::from(is_new);
-            parents[head as usize] = draft as u16;
-            *sets.head(set) = draft;
-            while mask != 0 {
-                // No test for a set that is already ours: these steps then change nothing.
-                let other = next_set(&mut mask, &mut sets);
-                let head = *sets.head(other);
-                parents[head.min(draft) as usize] = head.max(draft) as u16;
-                draft = head.max(draft);
-                set = sets.union(set, other);
-                *sets.head(set) = draft;
-            }
-            cells[pixel] = Cell {
-                set: set as u16,
-                draft: draft as u16,
-            };
-        }
-        self.sets = sets;
-        drafts as usize
-    }
-
-    /// Labels the drafts that own a pixel on a seam.
-    fn mark_border(&mut self, tile: &Tile, drafts: usize) {
-        self.labels.clear();
-        self.labels.resize(drafts, 0);
-        let mut mark = |cell: &Cell| {
-            if let Some(label) = self.labels.get_mut(cell.draft as usize) {
-                *label = ON_SEAM;
-            }
-        };
-        let [_, height, width] = tile.extents;
-        for (z, plane) in self.cells.chunks(height * width).enumerate() {
-            for (y, row) in plane.chunks(width).enumerate() {
-                if tile.is_seam(0, z) || tile.is_seam(1, y) {
-                    row.iter().for_each(&mut mark);
-                } else {
-                    let ends = [0, width - 1].into_iter().filter(|&x| tile.is_seam(2, x));
-                    ends.for_each(|x| mark(&row[x]));
+                .zip(border)
+                .for_each(|(number, back)| *number = shared - back);
+            of_inner
+                .iter_mut()
+                .zip(first..first + inner.len() as u32)
+                .for_each(|(slot, number)| *slot = number);
+            numbers[NO_DRAFT] = 0;
+            parents
+                .iter_mut()
+                .zip(inner)
+                .for_each(|(parent, &local)| *parent = numbers[local as u16]);
+            numbers[NO_DRAFT] = NO_NODE;
+            // A block whose numbers start at 0 has no border, and has its numbers already.
+            if first > 0 {
+                for row in map.rows_mut() {
+                    let row = row.into_slice().expect("rows are contiguous");
+                    row.iter_mut()
+                        .for_each(|node| *node = numbers[*node as u16]);
                 }
             }
-        }
+        })
     }
 
     /// Hands ports up the tree, then numbers the nodes and labels each draft with its own.
-    fn finish_nodes(&mut self) -> Block<K> {
-        let labels = &mut self.labels[..];
-        let (parents, keys) = (
-            &self.draft_parents[..labels.len()],
-            &self.draft_keys[..labels.len()],
-        );
-        let is_node = |draft: usize, up: usize| (up == draft) | (keys[up] != keys[draft]);
+    fn from_drafts(parents: &Table<u16>, keys: &[K], labels: &mut Table<u32>) -> Self {
+        let key = |draft: u16| keys[usize::from(draft)];
+        let is_node = |draft: u16, up: u16| (up == draft) | (key(up) != key(draft));
 
         let (mut ports, mut joins, mut nodes, mut border) = (0, Vec::new(), 0, 0);
-        for draft in 0..labels.len() {
+        for draft in 0..keys.len() as u16 {
             if labels[draft] == ON_SEAM {
                 labels[draft] = FIRST_PORT + ports;
                 ports += 1;
             }
-            let up = parents[draft] as usize;
+            let up = parents[draft];
             let (own, other) = (labels[draft], labels[up]);
-            if (own.min(other) >= FIRST_PORT) & (own != other) {
+            if select_unpredictable(own == other, 0, own.min(other)) >= FIRST_PORT {
                 joins.push(Join {
-                    key: keys[up],
+                    key: key(up),
                     ports: [own - FIRST_PORT, other - FIRST_PORT],
                 });
             }
@@ -274,14 +202,14 @@ impl<K: Key> Workspace<K> {
         // One spare slot takes the writes of drafts that are no node, which saves a branch.
         let (mut node_keys, mut links) = (vec![K::default(); nodes + 1], vec![0; nodes + 1]);
         let (mut next_border, mut next_inner, mut inner_roots) = (0, border, 0);
-        for draft in (0..labels.len()).rev() {
-            let up = parents[draft] as usize;
+        for draft in (0..keys.len() as u16).rev() {
+            let up = parents[draft];
             let (port, is_node) = (labels[draft], is_node(draft, up));
             let on_border = port != 0;
             let parent = if up == draft { NO_NODE } else { labels[up] };
             let node = select_unpredictable(on_border, next_border, next_inner);
             let slot = select_unpredictable(is_node, node, nodes);
-            node_keys[slot] = keys[draft];
+            node_keys[slot] = key(draft);
             links[slot] = select_unpredictable(on_border, port.wrapping_sub(FIRST_PORT), parent);
             labels[draft] = select_unpredictable(is_node, node as u32, parent);
             next_border += usize::from(is_node & on_border);
@@ -290,7 +218,7 @@ impl<K: Key> Workspace<K> {
         }
         node_keys.pop();
         links.pop();
-        Block {
+        Self {
             keys: node_keys,
             links,
             border,
@@ -298,6 +226,89 @@ impl<K: Key> Workspace<K> {
             ports,
             first_port: 0,
             joins,
+        }
+    }
+}
+
+/// From a tile's pixels to its drafts.
+struct Pass<'a, K> {
+    source: &'a Source<'a, K>,
+    grid: &'a Grid,
+    tile: &'a Tile,
+    neighbours: &'a mut Neighbours,
+    sorter: &'a mut Sorter,
+    drafts: &'a mut Drafts,
+}
+
+impl<K: Key> Pass<'_, K> {
+    /// Returns each draft's key.
+    fn run<M: Mask>(self, [inside, masks]: &mut [Table<M>; 2]) -> Vec<K> {
+        self.neighbours
+            .lay_out(self.grid, self.tile.extents, &mut inside.0);
+        let keys = self.read(self.source.keys, K::default());
+        let valid = self
+            .source
+            .clear_invalid
+            .map(|clear| self.read(clear, true));
+        let valid = valid.filter(|valid| !valid.iter().fold(true, |all, valid| all & valid));
+        self.neighbours
+            .earlier(&keys, valid.as_deref(), &inside.0, &mut masks.0);
+
+        let (margin, size) = (self.neighbours.margin, self.tile.size());
+        let keys = &keys[margin..][..size];
+        let sparse: Vec<u32>;
+        let order = if let Some(valid) = valid {
+            self.drafts.owner.0[..size].fill(NO_DRAFT);
+            let pixels: Vec<u32> = (0..)
+                .zip(&valid[margin..][..size])
+                .filter(|(_, ok)| **ok)
+                .map(|(i, _)| i)
+                .collect();
+            let keys: Vec<K> = pixels.iter().map(|&pixel| keys[pixel as usize]).collect();
+            sparse = self
+                .sorter
+                .argsort(&keys)
+                .iter()
+                .map(|&i| pixels[i as usize])
+                .collect();
+            &sparse
+        } else {
+            self.sorter.argsort(keys)
+        };
+        let drafts = self.drafts.grow(order, keys, masks, self.neighbours);
+        self.drafts.pixel.0[..drafts]
+            .iter()
+            .map(|&pixel| keys[usize::from(pixel)])
+            .collect()
+    }
+
+    /// The tile's rows end to end, between two margins.
+    fn read<T: Copy>(&self, reader: RowReader<T>, blank: T) -> Vec<T> {
+        let margin = self.neighbours.margin;
+        let mut values = vec![blank; self.tile.size() + 2 * margin];
+        let rows = values[margin..].chunks_mut(self.tile.extents[2]);
+        self.tile
+            .row_starts()
+            .zip(rows)
+            .for_each(|(start, row)| reader(start, row));
+        values
+    }
+}
+
+/// Labels the drafts that own a pixel on a seam.
+fn mark_seams(tile: &Tile, owners: &[u16], labels: &mut Table<u32>) {
+    let [_, height, width] = tile.extents;
+    let ends: Vec<usize> = [0, width - 1]
+        .into_iter()
+        .filter(|&x| tile.is_seam(2, x))
+        .collect();
+    for (z, plane) in owners.chunks(height * width).enumerate() {
+        for (y, row) in plane.chunks(width).enumerate() {
+            if tile.is_seam(0, z) || tile.is_seam(1, y) {
+                row.iter().for_each(|&draft| labels[draft] = ON_SEAM);
+            } else {
+                ends.iter().for_each(|&x| labels[row[x]] = ON_SEAM);
+            }
         }
     }
 }

@@ -12,17 +12,14 @@
 
 mod block;
 mod border;
+mod drafts;
 mod neighbours;
 mod seams;
 
-use ndarray::ArrayViewMut3;
-
-use self::block::{Block, Source, Workspace};
-use self::neighbours::Neighbours;
+use self::block::{Block, Source};
 use crate::build::tiling::Tiling;
 use crate::error::ensure;
-use crate::pool::map_with;
-use crate::{Grid, Hierarchy, Key, NO_NODE, Pixel, Result, Tree};
+use crate::{Grid, Hierarchy, Key, Pixel, Result, Tree, pool};
 
 /// The tree of the connected components of all upper level sets. Its leaves are the regional maxima.
 ///
@@ -54,23 +51,23 @@ fn component_tree<T: Pixel>(
 ) -> Result<Hierarchy<T>> {
     grid.ensure_per_pixel("image", image)?;
     valid.map_or(Ok(()), |valid| grid.ensure_per_pixel("valid", valid))?;
-    let orient = |key: T::Key| if bright_leaves { !key } else { key };
+    let orient = move |key: T::Key| if bright_leaves { !key } else { key };
+    let keys = |start: usize, row: &mut [T::Key]| {
+        row.iter_mut()
+            .zip(&image[start..])
+            .for_each(|(key, pixel)| *key = orient(pixel.key()));
+    };
+    let clear_invalid = |start: usize, row: &mut [bool]| {
+        if let Some(valid) = valid {
+            row.copy_from_slice(&valid[start..][..row.len()]);
+        }
+        row.iter_mut()
+            .zip(&image[start..])
+            .for_each(|(ok, pixel)| *ok &= !pixel.is_nan());
+    };
     let source = Source {
-        keys: &|start, row| {
-            row.iter_mut()
-                .zip(&image[start..])
-                .for_each(|(key, pixel)| *key = orient(pixel.key()));
-        },
-        clear_invalid: &|start, row| {
-            if let Some(valid) = valid {
-                row.copy_from_slice(&valid[start..][..row.len()]);
-            }
-            if T::FLOAT {
-                row.iter_mut()
-                    .zip(&image[start..])
-                    .for_each(|(ok, pixel)| *ok &= !pixel.is_nan());
-            }
-        },
+        keys: &keys,
+        clear_invalid: (T::FLOAT || valid.is_some()).then_some(&clear_invalid),
     };
     let Hierarchy { tree, level } = tree_of_keys(&source, grid)?;
     Ok(Hierarchy {
@@ -84,13 +81,9 @@ fn component_tree<T: Pixel>(
 
 fn tree_of_keys<K: Key>(source: &Source<K>, grid: Grid) -> Result<Hierarchy<K>> {
     let tiling = Tiling::new(&grid);
-    let neighbours = Neighbours::new(&tiling.grid);
     let mut node_map = vec![0; grid.size()];
-    let mut blocks = map_with(
-        tiling.split(&mut node_map),
-        Workspace::default,
-        |space, (tile, map)| space.build(source, &tile, &neighbours, map),
-    )?;
+    let build = |(tile, map)| Block::build(source, &tiling.grid, &tile, map);
+    let mut blocks = pool::map(tiling.split(&mut node_map), build)?;
 
     let most_nodes = blocks.iter().map(|block| block.keys.len()).sum::<usize>();
     ensure!(
@@ -114,58 +107,21 @@ fn tree_of_keys<K: Key>(source: &Source<K>, grid: Grid) -> Result<Hierarchy<K>> 
     let mut jobs = Vec::with_capacity(blocks.len());
     for (block, (_, map)) in blocks.into_iter().zip(tiling.split(&mut node_map)) {
         let len = block.inner_len();
-        let parent = parents
+        let parents = parents
             .split_off_mut(..len)
             .expect("the total counts this block");
-        let level = levels
+        let levels = levels
             .split_off_mut(..len)
             .expect("the total counts this block");
-        jobs.push((
-            block,
-            Place {
-                shared: shared as u32,
-                first: first as u32,
-                parent,
-                level,
-                map,
-            },
-        ));
+        jobs.push((block, first as u32, parents, levels, map));
         first += len;
     }
-    map_with(jobs, || (), |(), (block, place)| place.fill(block))?;
+    pool::map(jobs, |(block, first, parents, levels, map)| {
+        levels.copy_from_slice(&block.keys[block.border..]);
+        block.renumber([shared as u32, first], parents, map);
+    })?;
     Ok(Hierarchy {
         tree: Tree::from_parts(parent, node_map, grid, roots > 1),
         level,
     })
-}
-
-/// Where one block's nodes and pixels go in the finished tree.
-struct Place<'a, K> {
-    /// The number of nodes before the first block's inner nodes.
-    shared: u32,
-    /// The final number of this block's first inner node.
-    first: u32,
-    parent: &'a mut [u32],
-    level: &'a mut [K],
-    map: ArrayViewMut3<'a, u32>,
-}
-
-impl<K: Key> Place<'_, K> {
-    fn fill(mut self, mut block: Block<K>) {
-        self.level.copy_from_slice(&block.keys[block.border..]);
-        // `links` turns into the final number of each of the block's nodes.
-        let numbers = &mut block.links[..];
-        numbers[..block.border]
-            .iter_mut()
-            .for_each(|swept| *swept = self.shared - *swept);
-        for ((local, parent), number) in (block.border..).zip(self.parent).zip(self.first..) {
-            *parent = numbers.get(numbers[local] as usize).copied().unwrap_or(0);
-            numbers[local] = number;
-        }
-        for row in self.map.rows_mut() {
-            for node in row.into_slice().expect("rows are contiguous") {
-                *node = numbers.get(*node as usize).copied().unwrap_or(NO_NODE);
-            }
-        }
-    }
 }
