@@ -9,8 +9,8 @@ from sklearn.mixture import GaussianMixture
 
 from .. import _core, _validate
 from . import _inputs, _start
-from ._inputs import MAX_CLASSES, Labels, PerNode, Seed, Trees
-from ._model import DENSITIES, Inference
+from ._inputs import MAX_ATTRIBUTES, MAX_CLASSES, Labels, PerNode, Seed, Trees
+from ._model import Inference
 
 
 class HiddenMarkovTree(Inference):
@@ -210,13 +210,14 @@ class HiddenMarkovTree(Inference):
             only=given._columns() if given else None,
         )
         threads, seed = _validate.threads(self.n_jobs), _inputs.seed(self.random_state)
-        data, columns = inputs.data, given._columns() if given else None
+        data = inputs.data
         if given:
-            start = self._adopt(given)
+            start, columns = self._adopt(given), given._columns()
         else:
-            if self._frozen():
-                raise ValueError("`frozen` needs a model with parameters as `init`")
-            start = self._start(inputs, seed, threads)
+            settings = self._settings(self._most_classes(), seed)
+            columns = self._select(data, settings, threads)
+            data = data if columns is None else data.select(columns)
+            start = self._start(data, settings, seed, bool(inputs.labelled), threads)
         n_classes = len(start.root_prior)
         if self.n_classes not in ("auto", n_classes):
             raise ValueError(f"`init` has {n_classes} classes, but `n_classes` is {self.n_classes}")
@@ -261,21 +262,44 @@ class HiddenMarkovTree(Inference):
         self._from_core(model.sorted(self._frozen()) if sort else model)
         return self
 
-    def _start(self, inputs: _inputs.Inputs, seed: int, threads: int) -> _core.MarkovModel:
-        data = inputs.data
-        settings = self._settings(_count(self.n_classes, "n_classes", MAX_CLASSES), seed)
+    def _most_classes(self) -> int:
+        if self.n_classes == "auto":
+            return _count(self.max_classes, "max_classes", MAX_CLASSES)
+        return _count(self.n_classes, "n_classes", MAX_CLASSES)
+
+    def _select(
+        self, data: _core.MarkovData, settings: _core.MarkovSettings, threads: int
+    ) -> list[int] | None:
+        if self.n_attributes is None:
+            return None
+        if self.n_attributes == "auto":
+            return data.select_attributes(None, settings, threads)
+        count = _count(self.n_attributes, "n_attributes", MAX_ATTRIBUTES)
+        return data.select_attributes(count, settings, threads)
+
+    def _start(
+        self,
+        data: _core.MarkovData,
+        settings: _core.MarkovSettings,
+        seed: int,
+        has_labels: bool,
+        threads: int,
+    ) -> _core.MarkovModel:
+        if self._frozen():
+            raise ValueError("`frozen` needs a model with parameters as `init`")
         sample = data.sample(settings)
         if isinstance(self.init, GaussianMixture):
             return _start.from_mixture(self.init, sample, self.density, seed)
-        start = sample.mixture(settings, threads)
         if not isinstance(self.init, str) or self.init not in ("sklearn", "fast"):
             raise ValueError(
                 "`init` must be 'sklearn', 'fast', a GaussianMixture or a HiddenMarkovTree, "
                 f"got {self.init!r}"
             )
-        if self.init == "sklearn" and self.density == "gaussian" and not inputs.labelled:
-            return _start.finish(start, sample, self.min_variance)
-        return start
+        start = sample.start(data, settings, threads)
+        # scikit-learn would undo what labels, links or another density have shown.
+        if self.init == "fast" or has_labels or start.coupled or self.density != "gaussian":
+            return start
+        return _start.finish(start, sample, self.min_variance)
 
     def _adopt(self, given: "HiddenMarkovTree") -> _core.MarkovModel:
         for name in ("density", "coupled"):
@@ -293,7 +317,8 @@ class HiddenMarkovTree(Inference):
             raise TypeError(f"`coupled` must be True or False, got {self.coupled!r}")
         return _core.MarkovSettings(
             n_classes=n_classes,
-            density=_validate.choice(self.density, "density", DENSITIES),
+            choose_classes=self.n_classes == "auto",
+            density=str(self.density),
             coupled=bool(self.coupled),
             max_iter=min(_validate.integer(self.max_iter, "max_iter", minimum=0), 2**32),
             tol=_validate.number(self.tol, "tol", minimum=0),
@@ -320,6 +345,8 @@ class HiddenMarkovTree(Inference):
 
 
 def _count(value: object, name: str, most: int) -> int:
+    if isinstance(value, str):
+        raise ValueError(f"`{name}` must be an integer, got {value!r}")
     count = _validate.integer(value, name, minimum=1)
     if count > most:
         raise ValueError(f"`{name}` must be at most {most}, got {count}")

@@ -15,10 +15,9 @@ PerNode = ArrayLike | Sequence[ArrayLike | None]
 Labels = PerNode | Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike] | None]
 Seed = int | np.random.Generator | np.random.RandomState | None
 
+MAX_ATTRIBUTES = 256
 MAX_CLASSES = 64
 UNLABELLED = -1
-LABEL_SHARE = 0.1
-"""By default the labelled nodes together weigh at least this much beside the others."""
 
 
 class Inputs(NamedTuple):
@@ -81,9 +80,6 @@ def gather(
 
     given = [classes[classes != UNLABELLED] for *_, classes in arrays if classes is not None]
     known = np.concatenate(given or [np.empty(0, np.int32)])
-    if label_weight is None:
-        n_others = sum(map(len, trees)) - len(known)
-        label_weight = max(1.0, LABEL_SHARE * n_others / max(len(known), 1))
     return Inputs(
         _core.MarkovData(arrays, label_weight),
         n_features,

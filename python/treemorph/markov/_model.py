@@ -13,7 +13,6 @@ from ..tree import Tree
 from . import _inputs
 from ._inputs import Labels, PerNode, Seed, Trees
 
-DENSITIES = ("gaussian", "student", "copula")
 T = TypeVar("T")
 
 
@@ -133,6 +132,27 @@ class Inference(BaseEstimator):
             X[:, columns] = values.reshape(len(tree), -1)
         return X, labels.astype(np.int32)
 
+    def marginal_density(self, column: int, values: ArrayLike) -> NDArray[np.float64]:
+        """Return each class's density of one attribute, to draw over its histogram.
+
+        Parameters
+        ----------
+        column : int
+            A column of ``X`` that the model uses.
+        values : array of shape (n_values,)
+
+        Returns
+        -------
+        ndarray of shape (n_values, n_classes)
+        """
+        model = self._to_core()
+        columns = self._columns() or list(range(np.shape(self.means_)[1]))
+        if _validate.integer(column, "column") not in columns:
+            raise ValueError(f"`column` must be one of {columns}, got {column}")
+        points = _validate.real_array(values, "values", np.float64).ravel()
+        densities = model.marginal_densities(columns.index(column), points)
+        return densities.reshape(len(points), len(self.means_))
+
     def e_step(
         self, tree: Trees, X: PerNode, *, observed: PerNode | None = None
     ) -> NDArray[np.float64]:
@@ -175,27 +195,30 @@ class Inference(BaseEstimator):
 
     def _to_core(self) -> _core.MarkovModel:
         """Check the parameters, which a user may have set, and hand them to the core."""
-        density = _validate.choice(self.density, "density", DENSITIES)
+        density = str(self.density)
         needed = ["means_", "covariances_", "root_prior_"]
-        needed += ["transition_"] * bool(self.coupled) + ["shapes_"] * (density != "gaussian")
+        needed += ["transition_"] if self.coupled else []
+        needed += ["shapes_"] if density != "gaussian" or hasattr(self, "shapes_") else []
         if missing := [name for name in needed if not hasattr(self, name)]:
             raise NotFittedError(f"this model has no `{missing[0]}`; call fit, or set it")
         given = {name: _validate.real_array(getattr(self, name), name, float) for name in needed}
         if given["means_"].ndim != 2:
             raise ValueError("`means_` must have shape (n_classes, n_attributes)")
         k, d = given["means_"].shape
-        n_shapes = {"gaussian": 0, "student": 1, "copula": 2 * d}[density]
+        n_shapes = given["shapes_"].shape[-1:] if "shapes_" in given else ()
         shapes = {
             "covariances_": (k, d, d),
             "root_prior_": (k,),
             "transition_": (k, k),
-            "shapes_": (k, n_shapes),
+            "shapes_": (k, *(n_shapes or [1])),
         }
         for name in needed[1:]:
             if given[name].shape != shapes[name]:
                 raise ValueError(
                     f"`{name}` must have shape {shapes[name]}, got {given[name].shape}"
                 )
+        if density != "gaussian" and given["shapes_"].size == 0:
+            raise ValueError(f"`shapes_` is empty, but `density` is {density!r}; fit again")
         classes = zip(
             given["means_"].tolist(),
             given["covariances_"].reshape(k, d * d).tolist(),

@@ -21,9 +21,10 @@ pub struct MarkovSettings(pub Settings);
 impl MarkovSettings {
     #[new]
     #[allow(clippy::too_many_arguments, reason = "they are all keywords")]
-    #[pyo3(signature = (*, n_classes, density, coupled, max_iter, tol, label_tol, min_variance, seed, frozen))]
+    #[pyo3(signature = (*, n_classes, choose_classes, density, coupled, max_iter, tol, label_tol, min_variance, seed, frozen))]
     fn new(
         n_classes: usize,
+        choose_classes: bool,
         density: &str,
         coupled: bool,
         max_iter: usize,
@@ -34,6 +35,7 @@ impl MarkovSettings {
         frozen: Vec<usize>,
     ) -> PyResult<Self> {
         Ok(Self(Settings {
+            choose_classes,
             family: density.parse().map_err(raise)?,
             coupled,
             max_iter,
@@ -73,7 +75,22 @@ impl MarkovData {
 #[pymethods]
 impl MarkovData {
     #[new]
-    fn new(py: Python<'_>, trees: Vec<TreeArrays<'_>>, label_weight: f64) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        trees: Vec<TreeArrays<'_>>,
+        label_weight: Option<f64>,
+    ) -> PyResult<Self> {
+        let labels = trees.iter().filter_map(|tree| tree.3.as_ref());
+        let n_labelled = labels.map(|labels| {
+            labels
+                .as_array()
+                .iter()
+                .filter(|&&label| label >= 0)
+                .count()
+        });
+        let n_nodes = trees.iter().map(|tree| tree.0.get().0.len());
+        let label_weight =
+            label_weight.unwrap_or_else(|| markov::label_weight(n_labelled.sum(), n_nodes.sum()));
         let convert = |(topology, values, observed, labels): &TreeArrays<'_>| {
             let (tree, dimension) = (&topology.get().0, values.shape()[1]);
             let (values, observed) = (slice(values)?, optional_slice(observed)?);
@@ -99,6 +116,18 @@ impl MarkovData {
         run_here(py, selected).map(Self)
     }
 
+    fn select_attributes(
+        &self,
+        py: Python<'_>,
+        count: Option<usize>,
+        settings: &MarkovSettings,
+        threads: usize,
+    ) -> PyResult<Vec<usize>> {
+        run(py, threads, || {
+            markov::select_attributes(&self.0, count, &settings.0)
+        })
+    }
+
     fn variance_floor(&self, py: Python<'_>, settings: &MarkovSettings) -> PyResult<Vec<f64>> {
         run_here(py, || markov::variance_floor(&self.0, &settings.0))
     }
@@ -122,13 +151,14 @@ impl MarkovSample {
         self.0.standardisation().to_vec()
     }
 
-    fn mixture(
+    fn start(
         &self,
         py: Python<'_>,
+        data: &MarkovData,
         settings: &MarkovSettings,
         threads: usize,
     ) -> PyResult<MarkovModel> {
-        run(py, threads, || self.0.mixture(&settings.0)).map(|fit| MarkovModel(fit.model))
+        run(py, threads, || self.0.start(&data.0, &settings.0)).map(MarkovModel)
     }
 }
 
@@ -190,6 +220,21 @@ impl MarkovModel {
     #[getter]
     fn transition(&self) -> &[f64] {
         self.0.transition()
+    }
+
+    #[getter]
+    fn coupled(&self) -> bool {
+        self.0.is_coupled()
+    }
+
+    fn marginal_densities<'py>(
+        &self,
+        py: Python<'py>,
+        attribute: usize,
+        values: PyReadonlyArray1<'_, f64>,
+    ) -> PyResult<Vector<'py>> {
+        let values = slice(&values)?;
+        Ok(run_here(py, || self.0.marginal_densities(attribute, values))?.into_pyarray(py))
     }
 
     fn bic(&self, log_likelihood: f64, n_observed: usize) -> f64 {

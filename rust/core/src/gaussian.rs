@@ -105,6 +105,16 @@ impl Gaussian {
         &self.covariance
     }
 
+    /// The distribution of one variable by itself.
+    pub fn variable(&self, index: usize) -> Result<Self> {
+        let d = self.dimension();
+        ensure!(index < d, "`index` must be below {d}, got {index}");
+        Self::new(
+            vec![self.mean[index]],
+            vec![self.covariance[index * (d + 1)]],
+        )
+    }
+
     /// The lower triangular matrix that turns deviations from the mean into white noise.
     pub fn whitening(&self) -> &[f64] {
         &self.whitening

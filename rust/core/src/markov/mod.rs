@@ -16,13 +16,16 @@
 //! # Ok::<(), treemorph::Error>(())
 //! ```
 
+mod class_count;
 mod density;
 mod em;
 mod lanes;
 mod messages;
 mod model;
 mod observations;
+mod partitions;
 mod passes;
+mod selection;
 mod start;
 mod subsample;
 mod viterbi;
@@ -31,7 +34,8 @@ pub use density::{Density, Family};
 pub use em::Statistics;
 pub use lanes::{BLOCK, Lane};
 pub use model::{MAX_CLASSES, Model};
-pub use observations::{MAX_ATTRIBUTES, Observations, UNLABELLED};
+pub use observations::{MAX_ATTRIBUTES, Observations, UNLABELLED, label_weight};
+pub use selection::select_attributes;
 pub use start::Sample;
 
 use crate::Result;
@@ -45,6 +49,8 @@ const START_PERSISTENCE: f64 = 0.5;
 pub struct Settings {
     /// The number of classes.
     pub n_classes: usize,
+    /// Finds the number of classes, with `n_classes` as the most.
+    pub choose_classes: bool,
     /// The kind of density that each class has.
     pub family: Family,
     /// False turns the Markov coupling off, which leaves a mixture.
@@ -70,6 +76,7 @@ impl Settings {
     pub fn new(n_classes: usize) -> Self {
         Self {
             n_classes,
+            choose_classes: false,
             family: Family::Gaussian,
             coupled: true,
             max_iter: 100,
@@ -120,17 +127,17 @@ pub struct Fit {
 ///
 /// Classes are sorted by the mean of the first attribute; labelled ones keep their numbers.
 pub fn fit(trees: &[Observations], settings: &Settings) -> Result<Fit> {
-    let mixture = Sample::new(trees, settings)?.mixture(settings)?.model;
-    fit_from_mixture(mixture, trees, settings)
+    let start = Sample::new(trees, settings)?.start(trees, settings)?;
+    fit_from_mixture(start, trees, settings)
 }
 
-/// The part of [`fit`] that follows the choice of a mixture.
+/// The part of [`fit`] that follows [`Sample::start`].
 pub fn fit_from_mixture(
     mixture: Model,
     trees: &[Observations],
     settings: &Settings,
 ) -> Result<Fit> {
-    let start = match settings.coupled {
+    let start = match settings.coupled && !mixture.coupled {
         true => couple(mixture, START_PERSISTENCE),
         false => mixture,
     };

@@ -134,6 +134,26 @@ impl Model {
         Ok(labels)
     }
 
+    /// The density of one attribute in each class: K values for each of `values` in turn.
+    pub fn marginal_densities(&self, attribute: usize, values: &[f64]) -> Result<Vec<f64>> {
+        ensure!(
+            values.iter().all(|v| v.is_finite()),
+            "`values` must be finite"
+        );
+        let k = self.n_classes();
+        let mut densities = vec![0.0; values.len() * k];
+        for (index, class) in self.classes.iter().enumerate() {
+            let marginal = class.marginal(attribute)?;
+            for (values, rows) in values.chunks(BLOCK).zip(densities.chunks_mut(BLOCK * k)) {
+                let (mut lane, mut logs) = (Lane::ZERO, Lane::ZERO);
+                lane[..values.len()].copy_from_slice(values);
+                marginal.log_density(&[lane], &mut logs);
+                (rows.chunks_mut(k).zip(logs.0)).for_each(|(row, log)| row[index] = log.exp());
+            }
+        }
+        Ok(densities)
+    }
+
     /// Draws attributes, node by node, and the classes that they came from.
     pub fn sample(&self, tree: &Tree, seed: u64) -> Result<(Vec<f64>, Vec<u8>)> {
         let k = self.n_classes();

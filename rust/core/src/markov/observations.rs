@@ -244,6 +244,12 @@ impl<'a> Observations<'a> {
     }
 }
 
+/// A weight for [`Observations::with_labels`]: 1, or enough for the labelled nodes together to weigh
+/// a tenth as much as the others. Count over all trees of a fit.
+pub fn label_weight(n_labelled: usize, n_nodes: usize) -> f64 {
+    (0.1 * n_nodes.saturating_sub(n_labelled) as f64 / n_labelled.max(1) as f64).max(1.0)
+}
+
 fn unweighted(weights: &[Lane]) -> Vec<bool> {
     weights.iter().map(|lane| lane.0 == [1.0; BLOCK]).collect()
 }

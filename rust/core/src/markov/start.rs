@@ -2,23 +2,19 @@
 //!
 //! Several partitions of a subsample each start a mixture, and the likeliest mixture wins.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::density::Density;
 use super::em::iterate;
 use super::lanes::{BLOCK, Lane};
-use super::model::{Model, ensure_class_count, most_probable, pick};
+use super::model::{Model, ensure_class_count};
 use super::observations::Observations;
-use super::{Fit, Settings, floor_of, labelled_classes, subsample};
+use super::{Fit, Settings, couple, floor_of, subsample};
 use crate::Result;
 use crate::error::ensure;
 use crate::gaussian::Gaussian;
-use crate::simd::dispatch;
 
 const K_MEANS_STARTS: usize = 5;
-const K_MEANS_STEPS: usize = 6;
 /// Only so many attributes are sliced, so that the start's cost doesn't grow with their cube.
 const MAX_SLICED: usize = 12;
 /// All candidates get a few EM steps, and only the best go on.
@@ -26,13 +22,16 @@ const HEAT_STEPS: usize = 8;
 const FINALISTS: usize = 2;
 const FINAL_STEPS: usize = 60;
 const FINAL_TOL: f64 = 1e-4;
+/// A mixture that gains less than this per node over a single class has found no classes.
+const BLIND_GAIN: f64 = 0.02;
+const AVERAGING_STEPS: usize = 12;
 
 /// A seeded subsample of the observed nodes, and the search for a good mixture on it.
 #[derive(Debug, Clone)]
 pub struct Sample {
     pub(super) data: Observations<'static>,
     /// The same nodes, standardised, and with far outliers drawn in.
-    standard: Observations<'static>,
+    pub(super) standard: Observations<'static>,
     standardisation: Vec<(f64, f64)>,
     pub(super) floor: Vec<f64>,
     pub(super) n_distinct: usize,
@@ -44,22 +43,22 @@ impl Sample {
         settings.check()?;
         let standardisation = subsample::standardisation(trees)?;
         let data = subsample::nodes(trees, settings.sample_size, settings.seed)?;
-        let standard = Observations::gather(
-            data.parent.clone(),
-            data.dimension(),
-            |_| true,
-            |node, j| {
-                let (centre, spread) = standardisation[j];
-                ((data.value(node, j) - centre) / spread).clamp(-8.0, 8.0)
-            },
-        );
-        Ok(Self {
+        Ok(Self::of(data, standardisation, trees, settings))
+    }
+
+    fn of(
+        data: Observations<'static>,
+        standardisation: Vec<(f64, f64)>,
+        trees: &[Observations],
+        settings: &Settings,
+    ) -> Self {
+        Self {
             floor: floor_of(&standardisation, settings),
             n_distinct: subsample::count_distinct(trees, super::MAX_CLASSES),
+            standard: subsample::standardised(&data, &standardisation),
             data,
-            standard,
             standardisation,
-        })
+        }
     }
 
     /// The attributes of each sampled node in turn.
@@ -70,6 +69,72 @@ impl Sample {
     /// Each attribute's centre and spread, which far outliers don't affect.
     pub fn standardisation(&self) -> &[(f64, f64)] {
         &self.standardisation
+    }
+
+    /// Where to start a fit to the `trees` that were sampled: a mixture, unless the classes overlap
+    /// so much that only the links between nodes reveal them.
+    pub fn start(&self, trees: &[Observations], settings: &Settings) -> Result<Model> {
+        let best = match settings.choose_classes {
+            true => self.choose_mixture(settings)?,
+            false => self.mixture(settings)?,
+        };
+        if !settings.coupled || best.model.n_classes() == 1 || !self.data.labels.is_empty() {
+            return Ok(best.model);
+        }
+        let single = Settings {
+            family: settings.family,
+            max_iter: HEAT_STEPS,
+            ..Settings::new(1)
+        };
+        let whole = self.mixture_of(&vec![0; self.data.len()], &single)?;
+        let whole = iterate(
+            whole,
+            std::slice::from_ref(&self.data),
+            &self.floor,
+            &single,
+        )?;
+        if best.log_likelihood - whole.log_likelihood > BLIND_GAIN * self.data.len() as f64 {
+            return Ok(best.model);
+        }
+        self.start_from_links(best.model, trees, settings)
+    }
+
+    /// Clusters local averages, in which persistent classes stand out of the noise, and races those
+    /// starts against the `mixture` with the coupling on.
+    fn start_from_links(
+        &self,
+        mixture: Model,
+        trees: &[Observations],
+        settings: &Settings,
+    ) -> Result<Model> {
+        let pieces = subsample::pieces(trees, settings.sample_size, settings.seed);
+        let plain = Self::of(pieces, self.standardisation.clone(), trees, settings);
+        let averaged = Self {
+            standard: local_averages(&plain.standard),
+            ..plain.clone()
+        };
+        let k = mixture.n_classes();
+        let race = Settings {
+            family: settings.family,
+            tol: FINAL_TOL,
+            max_iter: FINAL_STEPS,
+            ..Settings::new(k)
+        };
+        let run = |attempt: usize| {
+            let start = match attempt {
+                0 => mixture.clone(),
+                _ => plain.mixture_of(&averaged.k_means(k, settings.seed, attempt), &race)?,
+            };
+            iterate(
+                couple(start, 0.9),
+                std::slice::from_ref(&plain.data),
+                &self.floor,
+                &race,
+            )
+        };
+        let fits: Vec<Fit> = (0..3).into_par_iter().map(run).collect::<Result<_>>()?;
+        let best = (fits.into_iter()).max_by(|a, b| a.log_likelihood.total_cmp(&b.log_likelihood));
+        Ok(best.expect("there are attempts").model)
     }
 
     /// The likeliest mixture found with `settings.n_classes` classes.
@@ -134,130 +199,6 @@ impl Sample {
         });
     }
 
-    /// Equal-count slices along one attribute.
-    fn slices(&self, attribute: usize, k: usize) -> Vec<u8> {
-        let value = |node: usize| self.data.value(node, attribute);
-        let mut order: Vec<(f64, usize)> = (0..self.data.len()).map(|n| (value(n), n)).collect();
-        order.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut partition = vec![0; order.len()];
-        for (rank, &(_, node)) in order.iter().enumerate() {
-            partition[node] = (rank * k / order.len()) as u8;
-        }
-        partition
-    }
-
-    /// Minus the squared distance of every node from `centre`.
-    fn closeness(&self, centre: &[f64]) -> Vec<Lane> {
-        let mut lanes = vec![Lane::ZERO; self.standard.weights.len()];
-        dispatch(
-            #[inline(always)]
-            || {
-                for (block, out) in lanes.iter_mut().enumerate() {
-                    for (lane, &centre) in self.standard.block(block).iter().zip(centre) {
-                        for i in 0..BLOCK {
-                            out[i] -= (lane[i] - centre) * (lane[i] - centre);
-                        }
-                    }
-                }
-            },
-        );
-        lanes
-    }
-
-    /// The mean of the nodes that each class has, if any.
-    fn centres(&self, k: usize, class: impl Fn(usize) -> Option<usize>) -> Vec<Option<Vec<f64>>> {
-        let mut sums = vec![(0.0, vec![0.0; self.data.dimension()]); k];
-        for node in 0..self.data.len() {
-            if let Some((count, sum)) = class(node).map(|class| &mut sums[class]) {
-                *count += 1.0;
-                (sum.iter_mut().zip(self.standard.row(node))).for_each(|(sum, v)| *sum += v);
-            }
-        }
-        (sums.into_iter())
-            .map(|(count, sum)| (count > 0.0).then(|| sum.iter().map(|v| v / count).collect()))
-            .collect()
-    }
-
-    /// k-means, seeded at the labelled classes and then by greedy k-means++.
-    fn k_means(&self, k: usize, seed: u64, attempt: usize) -> Vec<u8> {
-        let len = self.data.len();
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed ^ ((attempt as u64 + 1) << 48));
-        let nearer = |distances: &[f64], centre: &[f64]| -> Vec<f64> {
-            let closeness = self.closeness(centre);
-            let pairs = distances
-                .iter()
-                .zip(closeness.iter().flat_map(|lane| &lane.0));
-            pairs.map(|(old, new)| old.min(-new)).collect()
-        };
-        let known = self.centres(k, |node| self.data.label(node));
-        // A finite start makes the first draw uniform.
-        let far = vec![1e6; len];
-        let mut distances = (known.iter().flatten()).fold(far, |all, c| nearer(&all, c));
-        let mut seed_next = || {
-            let total: f64 = distances.iter().sum();
-            let trials = (0..3).map(|_| {
-                let node = pick(&distances, total * random.random::<f64>());
-                let centre: Vec<f64> = self.standard.row(node).collect();
-                let after = nearer(&distances, &centre);
-                (after.iter().sum::<f64>(), centre, after)
-            });
-            let best = trials.min_by(|a, b| a.0.total_cmp(&b.0));
-            let (_, centre, after) = best.expect("there are trials");
-            distances = after;
-            centre
-        };
-        let mut centres: Vec<Vec<f64>> =
-            (known.into_iter().map(|c| c.unwrap_or_else(&mut seed_next))).collect();
-
-        // With labels, the first attempt keeps to them, whatever clusters the rest form.
-        let keep_seeds = attempt == 0 && !self.data.labels.is_empty();
-        let mut partition = self.nearest(&centres);
-        for _ in 0..if keep_seeds { 0 } else { K_MEANS_STEPS } {
-            let means = self.centres(k, |node| Some(partition[node].into()));
-            for (centre, mean) in centres.iter_mut().zip(means) {
-                *centre = mean.unwrap_or_else(|| centre.clone());
-            }
-            partition = self.nearest(&centres);
-        }
-        partition
-    }
-
-    fn nearest(&self, centres: &[Vec<f64>]) -> Vec<u8> {
-        let closeness: Vec<Vec<Lane>> = centres.iter().map(|c| self.closeness(c)).collect();
-        let mut partition = Vec::new();
-        for block in 0..self.data.weights.len() {
-            let lanes: Vec<Lane> = closeness.iter().map(|lanes| lanes[block]).collect();
-            partition.extend(most_probable(&lanes));
-        }
-        partition.truncate(self.data.len());
-        partition
-    }
-
-    /// Renumbers the parts to agree with the labels, best matches first.
-    fn named(&self, partition: Vec<u8>, k: usize) -> Vec<u8> {
-        if labelled_classes(std::slice::from_ref(&self.data)).is_empty() {
-            return partition;
-        }
-        let mut votes = vec![0usize; k * k];
-        for (node, &part) in partition.iter().enumerate() {
-            if let Some(label) = self.data.label(node) {
-                votes[usize::from(part) * k + label] += 1;
-            }
-        }
-        let mut matches: Vec<usize> = (0..k * k).collect();
-        matches.sort_by_key(|&i| std::cmp::Reverse(votes[i]));
-        let mut names = vec![None; k];
-        for (part, label) in matches.into_iter().map(|i| (i / k, i % k)) {
-            if names[part].is_none() && !names.contains(&Some(label)) {
-                names[part] = Some(label);
-            }
-        }
-        let class = |node, part: u8| self.data.label(node).or(names[usize::from(part)]);
-        (partition.into_iter().enumerate())
-            .map(|(node, part)| class(node, part).expect("every part has a name") as u8)
-            .collect()
-    }
-
     /// The mixture with one class for each part.
     fn mixture_of(&self, partition: &[u8], settings: &Settings) -> Result<Model> {
         let d = self.data.dimension();
@@ -288,4 +229,24 @@ impl Sample {
         }
         Model::mixture(classes, weights)
     }
+}
+
+/// Each node's attributes, repeatedly averaged with those of its parent and children.
+fn local_averages(data: &Observations) -> Observations<'static> {
+    let average = |attribute: usize| {
+        let mut values: Vec<f64> = (0..data.len()).map(|n| data.value(n, attribute)).collect();
+        for _ in 0..AVERAGING_STEPS {
+            let mut sums: Vec<(f64, f64)> = values.iter().map(|&value| (value, 1.0)).collect();
+            for (node, &parent) in data.parent.iter().enumerate() {
+                for (a, b) in [(node, parent as usize), (parent as usize, node)] {
+                    sums[a] = (sums[a].0 + values[b], sums[a].1 + 1.0);
+                }
+            }
+            values = sums.iter().map(|(sum, count)| sum / count).collect();
+        }
+        values
+    };
+    let columns: Vec<Vec<f64>> = (0..data.dimension()).map(average).collect();
+    let parent = data.parent.to_vec().into();
+    Observations::gather(parent, columns.len(), |_| true, |node, j| columns[j][node])
 }

@@ -2,6 +2,7 @@
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+use rustc_hash::FxHashMap;
 
 use super::observations::{Observations, UNLABELLED, common_dimension};
 use crate::Result;
@@ -9,6 +10,9 @@ use crate::error::ensure;
 
 /// The share of a sample's weight that its labelled nodes get, however few they are.
 const LABEL_SHARE: f64 = 0.25;
+
+/// The length of a run in [`pieces`].
+const RUN: usize = 64;
 
 /// A node of one of several trees.
 type Place = (usize, usize);
@@ -67,6 +71,56 @@ pub(super) fn nodes(
     let weight = LABEL_SHARE / (1.0 - LABEL_SHARE) * n_unlabelled as f64 / n_labelled as f64;
     extract(trees, &places, (0..places.len() as u32).collect())
         .with_labels(&labels, weight.max(1.0))
+}
+
+/// About `count` observed nodes with most of their links: runs of a depth-first walk.
+pub(super) fn pieces(trees: &[Observations], count: usize, seed: u64) -> Observations<'static> {
+    let mut walk: Vec<Place> = Vec::new();
+    for (index, tree) in trees.iter().enumerate() {
+        let nodes = depth_first(&tree.parent).into_iter();
+        walk.extend((nodes.filter(|&node| tree.weight(node) > 0.0)).map(|node| (index, node)));
+    }
+    let runs: Vec<&[Place]> = walk.chunks(RUN).collect();
+    let places: Vec<Place> = (spread(runs.len(), count.div_ceil(RUN), seed))
+        .flat_map(|run| runs[run].iter().copied())
+        .collect();
+    let index: FxHashMap<Place, u32> = places.iter().copied().zip(0..).collect();
+    let parent = places.iter().zip(0..).map(|(&(tree, node), own)| {
+        let above = (tree, trees[tree].parent[node] as usize);
+        index.get(&above).copied().unwrap_or(own)
+    });
+    extract(trees, &places, parent.collect())
+}
+
+/// The nodes, each followed by its whole branch.
+fn depth_first(parent: &[u32]) -> Vec<usize> {
+    let mut sizes = vec![1; parent.len()];
+    for node in (1..parent.len()).rev() {
+        sizes[parent[node] as usize] += sizes[node];
+    }
+    // Once a node is placed, its entry is the place of its next child.
+    let (mut next, mut order) = (sizes, vec![0; parent.len()]);
+    next[0] = 1;
+    for node in 1..parent.len() {
+        let place = next[parent[node] as usize];
+        next[parent[node] as usize] += next[node];
+        (order[place], next[node]) = (node, place + 1);
+    }
+    order
+}
+
+/// Each attribute's centre and spread.
+pub(super) type Standardisation = [(f64, f64)];
+
+/// A subsample in standard units, with far outliers drawn in.
+pub(super) fn standardised(data: &Observations, units: &Standardisation) -> Observations<'static> {
+    let value = |node, j: usize| ((data.value(node, j) - units[j].0) / units[j].1).clamp(-8.0, 8.0);
+    Observations::gather(
+        data.parent.to_vec().into(),
+        data.dimension(),
+        |_| true,
+        value,
+    )
 }
 
 /// Each attribute's centre and spread. Far outliers are drawn in first, so they set neither.

@@ -237,6 +237,12 @@ impl Density for Copula {
         Ok(Arc::new(Self { core, margins }))
     }
 
+    fn marginal(&self, attribute: usize) -> Result<Arc<dyn Density>> {
+        let core = self.core.variable(attribute)?;
+        let margins = vec![self.margins[attribute]];
+        Ok(Arc::new(Self { core, margins }))
+    }
+
     fn draw(&self, random: &mut dyn Rng) -> Vec<f64> {
         let deviations = self.core.draw_deviation(random);
         (self.margins.iter().zip(self.core.mean()).zip(deviations))

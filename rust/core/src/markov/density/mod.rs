@@ -13,6 +13,7 @@ use std::sync::Arc;
 use rand::Rng;
 
 use super::lanes::Lane;
+use crate::error::ensure;
 use crate::gaussian::Gaussian;
 use crate::{Error, Result};
 
@@ -38,6 +39,9 @@ pub trait Density: Debug + Send + Sync {
     /// The M-step: a likelier density, whose scatter is at least the diagonal matrix `floor`.
     fn refit(&self, sums: &[f64], floor: &[f64]) -> Result<Arc<dyn Density>>;
 
+    /// The density of one attribute by itself.
+    fn marginal(&self, attribute: usize) -> Result<Arc<dyn Density>>;
+
     /// Draws one node's attributes.
     fn draw(&self, random: &mut dyn Rng) -> Vec<f64>;
 }
@@ -58,6 +62,10 @@ pub enum Family {
 impl Family {
     /// The density with these parameters. An empty `shape` gives one that suits the start of a fit.
     pub fn density(self, core: Gaussian, shape: &[f64]) -> Result<Arc<dyn Density>> {
+        ensure!(
+            self != Self::Gaussian || shape.is_empty(),
+            "a Gaussian density has no `shape`; is `density` that of the fit?"
+        );
         Ok(match self {
             Self::Gaussian => Arc::new(core),
             Self::Student => Arc::new(student::Student::new(core, shape)?),

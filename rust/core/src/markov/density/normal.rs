@@ -99,6 +99,10 @@ impl Density for Gaussian {
         Ok(Arc::new(Self::with_floor(mean, scatter, floor)?))
     }
 
+    fn marginal(&self, attribute: usize) -> Result<Arc<dyn Density>> {
+        Ok(Arc::new(self.variable(attribute)?))
+    }
+
     fn draw(&self, random: &mut dyn Rng) -> Vec<f64> {
         let deviation = self.draw_deviation(random);
         (self.mean().iter().zip(deviation).map(|(a, b)| a + b)).collect()

@@ -119,6 +119,13 @@ impl Density for Student {
         Ok(Arc::new(Self::new(core, &[low])?))
     }
 
+    fn marginal(&self, attribute: usize) -> Result<Arc<dyn Density>> {
+        Ok(Arc::new(Self::new(
+            self.core.variable(attribute)?,
+            &[self.freedom],
+        )?))
+    }
+
     fn draw(&self, random: &mut dyn Rng) -> Vec<f64> {
         let gamma =
             Gamma::new(0.5 * self.freedom, 2.0 / self.freedom).expect("freedom is positive");

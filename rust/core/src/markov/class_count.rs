@@ -1,0 +1,50 @@
+//! How many classes the attributes tell apart.
+//!
+//! Real attributes are never quite Gaussian, so BIC alone keeps adding classes that only tile one
+//! cloud of nodes. Such tiles overlap, and so BIC chooses only among mixtures of distinct classes.
+
+use rayon::prelude::*;
+
+use super::{Fit, Model, Observations, Sample, Settings};
+use crate::Result;
+
+/// The share of a class that the attributes may hand to other classes. The more classes there are,
+/// the more distinct they must be: 30% for three, 15% for six. A class with a neighbour 4 standard
+/// deviations to either side loses 7%.
+fn tolerated_confusion(n_classes: usize) -> f64 {
+    (0.9 / n_classes as f64).max(0.1)
+}
+
+/// The share of the least distinct class that a second draw from the posteriors would move.
+pub(super) fn confusion(mixture: &Model, data: &Observations) -> Result<f64> {
+    let (k, posteriors) = (mixture.n_classes(), mixture.posteriors(data)?);
+    let of_class = |class: usize| {
+        let chances = data.observed().map(|node| posteriors[node * k + class]);
+        let (total, kept) = chances.fold((0.0, 0.0), |(a, b), p| (a + p, b + p * p));
+        // A class of a node or two is an accident, however well it stands out.
+        if total < 2.5 { 1.0 } else { 1.0 - kept / total }
+    };
+    Ok((0..k).map(of_class).fold(0.0, f64::max))
+}
+
+impl Sample {
+    /// The mixture with the best BIC among those of 2 to `settings.n_classes` distinct classes, or
+    /// the smallest if none is distinct.
+    pub(super) fn choose_mixture(&self, settings: &Settings) -> Result<Fit> {
+        super::model::ensure_class_count(settings.n_classes)?;
+        let most = settings.n_classes.min(self.n_distinct);
+        let fewest = self.data.n_labelled_classes().max(2).min(most);
+        let assess = |n_classes: usize| {
+            let fit = self.mixture(&Settings {
+                n_classes,
+                ..settings.clone()
+            })?;
+            let is_distinct = confusion(&fit.model, &self.data)? <= tolerated_confusion(n_classes);
+            let bic = fit.model.bic(fit.log_likelihood, self.data.len());
+            Ok((if is_distinct { bic } else { f64::INFINITY }, fit))
+        };
+        let fits: Vec<_> = ((fewest..=most).into_par_iter().map(assess)).collect::<Result<_>>()?;
+        let best = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(best.expect("the range is not empty").1)
+    }
+}

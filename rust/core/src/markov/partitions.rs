@@ -1,0 +1,137 @@
+//! Quick ways to split a sample into classes, from which mixtures start.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::Sample;
+use super::lanes::{BLOCK, Lane};
+use super::model::{most_probable, pick};
+use crate::simd::dispatch;
+
+const K_MEANS_STEPS: usize = 6;
+
+impl Sample {
+    /// Equal-count slices along one attribute.
+    pub(super) fn slices(&self, attribute: usize, k: usize) -> Vec<u8> {
+        let value = |node: usize| self.data.value(node, attribute);
+        let mut order: Vec<(f64, usize)> = (0..self.data.len()).map(|n| (value(n), n)).collect();
+        order.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut partition = vec![0; order.len()];
+        for (rank, &(_, node)) in order.iter().enumerate() {
+            partition[node] = (rank * k / order.len()) as u8;
+        }
+        partition
+    }
+
+    /// Minus the squared distance of every node from `centre`.
+    fn closeness(&self, centre: &[f64]) -> Vec<Lane> {
+        let mut lanes = vec![Lane::ZERO; self.standard.weights.len()];
+        dispatch(
+            #[inline(always)]
+            || {
+                for (block, out) in lanes.iter_mut().enumerate() {
+                    for (lane, &centre) in self.standard.block(block).iter().zip(centre) {
+                        for i in 0..BLOCK {
+                            out[i] -= (lane[i] - centre) * (lane[i] - centre);
+                        }
+                    }
+                }
+            },
+        );
+        lanes
+    }
+
+    /// The mean of the nodes that each class has, if any.
+    fn centres(&self, k: usize, class: impl Fn(usize) -> Option<usize>) -> Vec<Option<Vec<f64>>> {
+        let mut sums = vec![(0.0, vec![0.0; self.data.dimension()]); k];
+        for node in 0..self.data.len() {
+            if let Some((count, sum)) = class(node).map(|class| &mut sums[class]) {
+                *count += 1.0;
+                (sum.iter_mut().zip(self.standard.row(node))).for_each(|(sum, v)| *sum += v);
+            }
+        }
+        (sums.into_iter())
+            .map(|(count, sum)| (count > 0.0).then(|| sum.iter().map(|v| v / count).collect()))
+            .collect()
+    }
+
+    /// k-means, seeded at the labelled classes and then by greedy k-means++.
+    pub(super) fn k_means(&self, k: usize, seed: u64, attempt: usize) -> Vec<u8> {
+        let len = self.data.len();
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed ^ ((attempt as u64 + 1) << 48));
+        let nearer = |distances: &[f64], centre: &[f64]| -> Vec<f64> {
+            let closeness = self.closeness(centre);
+            let pairs = distances
+                .iter()
+                .zip(closeness.iter().flat_map(|lane| &lane.0));
+            pairs.map(|(old, new)| old.min(-new)).collect()
+        };
+        let known = self.centres(k, |node| self.data.label(node));
+        // A finite start makes the first draw uniform.
+        let far = vec![1e6; len];
+        let mut distances = (known.iter().flatten()).fold(far, |all, c| nearer(&all, c));
+        let mut seed_next = || {
+            let total: f64 = distances.iter().sum();
+            let trials = (0..3).map(|_| {
+                let node = pick(&distances, total * random.random::<f64>());
+                let centre: Vec<f64> = self.standard.row(node).collect();
+                let after = nearer(&distances, &centre);
+                (after.iter().sum::<f64>(), centre, after)
+            });
+            let best = trials.min_by(|a, b| a.0.total_cmp(&b.0));
+            let (_, centre, after) = best.expect("there are trials");
+            distances = after;
+            centre
+        };
+        let mut centres: Vec<Vec<f64>> =
+            (known.into_iter().map(|c| c.unwrap_or_else(&mut seed_next))).collect();
+
+        // With labels, the first attempt keeps to them, whatever clusters the rest form.
+        let keep_seeds = attempt == 0 && !self.data.labels.is_empty();
+        let mut partition = self.nearest(&centres);
+        for _ in 0..if keep_seeds { 0 } else { K_MEANS_STEPS } {
+            let means = self.centres(k, |node| Some(partition[node].into()));
+            for (centre, mean) in centres.iter_mut().zip(means) {
+                *centre = mean.unwrap_or_else(|| centre.clone());
+            }
+            partition = self.nearest(&centres);
+        }
+        partition
+    }
+
+    fn nearest(&self, centres: &[Vec<f64>]) -> Vec<u8> {
+        let closeness: Vec<Vec<Lane>> = centres.iter().map(|c| self.closeness(c)).collect();
+        let mut partition = Vec::new();
+        for block in 0..self.data.weights.len() {
+            let lanes: Vec<Lane> = closeness.iter().map(|lanes| lanes[block]).collect();
+            partition.extend(most_probable(&lanes));
+        }
+        partition.truncate(self.data.len());
+        partition
+    }
+
+    /// Renumbers the parts to agree with the labels, best matches first.
+    pub(super) fn named(&self, partition: Vec<u8>, k: usize) -> Vec<u8> {
+        if self.data.labels.is_empty() {
+            return partition;
+        }
+        let mut votes = vec![0usize; k * k];
+        for (node, &part) in partition.iter().enumerate() {
+            if let Some(label) = self.data.label(node) {
+                votes[usize::from(part) * k + label] += 1;
+            }
+        }
+        let mut matches: Vec<usize> = (0..k * k).collect();
+        matches.sort_by_key(|&i| std::cmp::Reverse(votes[i]));
+        let mut names = vec![None; k];
+        for (part, label) in matches.into_iter().map(|i| (i / k, i % k)) {
+            if names[part].is_none() && !names.contains(&Some(label)) {
+                names[part] = Some(label);
+            }
+        }
+        let class = |node, part: u8| self.data.label(node).or(names[usize::from(part)]);
+        (partition.into_iter().enumerate())
+            .map(|(node, part)| class(node, part).expect("every part has a name") as u8)
+            .collect()
+    }
+}
