@@ -25,35 +25,50 @@ def pylena_tree(image):
     )
 
 
-def tree_peers(image):
-    peers = {"Higra": partial(higra.component_tree_max_tree, implicit_graph(image.shape), image)}
-    if image.dtype == np.uint8:
-        peers["pylena"] = partial(pylena_tree, image)
-    return peers
+def pylena_opening(image):
+    tree = pylena_tree(image)
+    tree.filter(tree.compute_area() >= 64)
+    return tree.reconstruct()
 
 
-def tree_case(name, image, peers):
-    target = 8.0 if name.startswith("SDSS") else 2.0
-    return Case("max_tree", name, lambda n: tm.max_tree(image, n_jobs=n), peers, target, image.size)
+def diplib_opening(image):
+    return diplib.AreaOpening(image, None, 64, image.ndim)
 
 
-def opening_case(name, image):
-    def by_pylena():
-        tree = pylena_tree(image)
-        tree.filter(tree.compute_area() >= 64)
-        return tree.reconstruct()
+def case(work, name, images, ours, peers, target=2.0):
+    """A case that works through ``images``. pylena takes 8-bit images only."""
 
-    peers = {"DIPlib": lambda: diplib.AreaOpening(image, None, 64, image.ndim)}
-    if image.dtype == np.uint8:
-        peers["pylena"] = by_pylena
+    def on_each(call, **options):
+        return [call(image, **options) for image in images]
+
+    able = {
+        peer: call
+        for peer, call in peers.items()
+        if peer != "pylena" or images[0].dtype == np.uint8
+    }
+    calls = {peer: partial(on_each, call) for peer, call in able.items()}
     return Case(
-        "area_opening", name, lambda n: tm.area_opening(image, 64, n_jobs=n), peers, 2.0, image.size
+        work, name, lambda n: on_each(ours, n_jobs=n), calls, target, len(images) * images[0].size
     )
 
 
 def cases():
-    for name, image in inputs.everything():
-        yield tree_case(name, image, tree_peers(image))
-        yield opening_case(name, image)
-    large = inputs.mosaic(data.retina()[200:1200, 200:1200, 1], 10_000)
-    yield tree_case("100 megapixels, 8-bit", large, {"pylena": tree_peers(large)["pylena"]})
+    batches = [(name, [image]) for name, image in inputs.everything()]
+    batches.append(("64 tiles of 64 x 64, 8-bit", inputs.tiles()))
+    for name, images in batches:
+        by_higra = partial(higra.component_tree_max_tree, implicit_graph(images[0].shape))
+        target = 8.0 if name.startswith("SDSS") else 2.0
+        yield case(
+            "max_tree",
+            name,
+            images,
+            tm.max_tree,
+            {"pylena": pylena_tree, "Higra": by_higra},
+            target,
+        )
+    large = [inputs.mosaic(data.retina()[200:1200, 200:1200, 1], 10_000)]
+    yield case("max_tree", "100 megapixels, 8-bit", large, tm.max_tree, {"pylena": pylena_tree})
+    del large
+    for name, images in batches:
+        peers = {"pylena": pylena_opening, "DIPlib": diplib_opening}
+        yield case("area_opening", name, images, partial(tm.area_opening, area=64), peers)

@@ -36,6 +36,11 @@ def sky_frame():
     return tm.read_image(data_folder() / "sky/frame-r-008162-6-0080.fits.bz2").astype(np.float32)
 
 
+def tiles():
+    """Different tiles: a processor learns the branches of one that is timed over and over."""
+    return list(data.astronaut()[..., 1].reshape(8, 64, 8, 64).swapaxes(1, 2).reshape(64, 64, 64))
+
+
 def photographs() -> Iterator[tuple[str, np.ndarray]]:
     yield "camera, 8-bit", data.camera()
     yield "retina, 8-bit", data.retina()[..., 1].copy()
@@ -51,7 +56,6 @@ def real_frames() -> Iterator[tuple[str, np.ndarray]]:
 
 
 def extremes() -> Iterator[tuple[str, np.ndarray]]:
-    yield "64 x 64 tile, 8-bit", data.astronaut()[100:164, 200:264, 1].copy()
     yield "gravel, 8-bit", data.gravel()
     yield "noise, 8-bit", noise((1024, 1024))
     yield "noise, float64", noise((1024, 1024), np.float64) / 3

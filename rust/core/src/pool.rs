@@ -4,8 +4,8 @@
 //! threads, or to stop long work from another thread. Results never depend on the pool.
 
 use std::cell::OnceCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
@@ -64,40 +64,47 @@ pub fn checkpoint() -> Result<()> {
     }
 }
 
-/// Maps `jobs` in parallel, with reusable state and a checkpoint before each. A single job runs on
-/// the calling thread and starts no pool.
-pub(crate) fn map_with<J: Send, S, R: Send>(
-    jobs: Vec<J>,
-    state: impl Fn() -> S + Sync + Send,
-    work: impl Fn(&mut S, J) -> R + Sync + Send,
-) -> Result<Vec<R>> {
-    let checked = |state: &mut S, job| checkpoint().map(|()| work(state, job));
-    if jobs.len() <= 1 {
-        return jobs
-            .into_iter()
-            .map(|job| checked(&mut state(), job))
-            .collect();
-    }
-    // Rayon makes the state anew for each piece of work, so the pieces are kept few.
-    let piece = jobs.len().div_ceil(match rayon::current_num_threads() {
-        1 => 1,
-        threads => 4 * threads,
-    });
-    jobs.into_par_iter()
-        .with_min_len(piece)
-        .map_init(state, checked)
-        .collect()
+/// Maps `jobs` in parallel, with a checkpoint before each. A single job runs on the calling thread
+/// and starts no pool.
+pub(crate) fn map<J: Send, R: Send>(jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Result<Vec<R>> {
+    const ONCE: &str = "each job runs once";
+    let slots: Vec<_> = jobs
+        .into_iter()
+        .map(|job| Mutex::new((Some(job), None)))
+        .collect();
+    for_each_index(slots.len(), &|index| {
+        let (job, result) = &mut *slots[index].lock().expect(ONCE);
+        *result = job.take().map(&work);
+    })?;
+    Ok(slots
+        .into_iter()
+        .map(|slot| slot.into_inner().expect(ONCE).1.expect(ONCE))
+        .collect())
 }
 
-/// [`map_with`] for work that needs no state.
-pub(crate) fn map<J: Send, R: Send>(
+/// [`map`] with state that is reused from job to job.
+pub(crate) fn map_with<J: Send, S: Send, R: Send>(
     jobs: Vec<J>,
-    work: impl Fn(J) -> R + Sync + Send,
+    state: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, J) -> R + Sync,
 ) -> Result<Vec<R>> {
-    let checked = |job| checkpoint().map(|()| work(job));
-    if jobs.len() <= 1 {
-        jobs.into_iter().map(checked).collect()
+    let idle = Mutex::new(Vec::new());
+    let idle = || idle.lock().expect("nothing panics under this lock");
+    map(jobs, |job| {
+        let spare = idle().pop();
+        let mut state = spare.unwrap_or_else(&state);
+        let result = work(&mut state, job);
+        idle().push(state);
+        result
+    })
+}
+
+/// Not generic, since rayon's machinery is slow to compile for every caller and pixel type.
+fn for_each_index(len: usize, work: &(dyn Fn(usize) + Sync)) -> Result<()> {
+    let checked = |index| checkpoint().map(|()| work(index));
+    if len <= 1 {
+        (0..len).try_for_each(checked)
     } else {
-        jobs.into_par_iter().map(checked).collect()
+        (0..len).into_par_iter().try_for_each(checked)
     }
 }

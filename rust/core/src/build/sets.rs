@@ -12,10 +12,6 @@ struct Member {
 }
 
 impl Sets {
-    pub fn clear(&mut self) {
-        self.members.clear();
-    }
-
     /// Adds a set of one member, and returns it.
     #[inline(always)]
     pub fn add(&mut self, head: u32) -> u32 {
