@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _validate
+from ..component_trees import max_tree
 from ..markov import HiddenMarkovTree
 from ..markov._inputs import MAX_CLASSES, Seed, seed
 from ..tree import PARTITION_KINDS, Tree
@@ -74,6 +75,8 @@ class Plan:
             self._check_model(model, n_classes, given.get("density"))
         self.model: HiddenMarkovTree = model
 
+        if isinstance(given.get("tree"), Tree):
+            raise TypeError("`tree` says which kind to build; pass a tree that is built as `image`")
         self._given = given
         builder = given.pop("tree") if callable(given.get("tree")) else None
         self.recipe = self._recipe(attributes, builder is not None)
@@ -102,7 +105,9 @@ class Plan:
         if self.is_fitted:
             return self._run(sources, None, self.model._to_core(), self.model._columns())
         if self.in_core:
-            return self._run(sources, core_settings(self.model, self.seed), None, None)
+            return self._run(
+                sources, self.model._settings(self.model._most_classes(), self.seed), None, None
+            )
         return [self._label_in_python(source) for source in sources]
 
     def finish(self, item: Item, source: Source, outcome: Outcome) -> Classification:
@@ -228,6 +233,11 @@ class Plan:
             raise ValueError(
                 f"`attributes` must be {list(remembered.attributes)}, which `model` was fitted on"
             )
+        known = {"relief", *_core.attribute_names(2), *_core.attribute_names(3)}
+        for name in recipe.attributes:
+            if name.removeprefix("log_") not in known:
+                # A misspelling must not look like a fault of every image. A tree lists near names.
+                max_tree([[0]]).features(name.removeprefix("log_"))
         return recipe
 
     def _new_model(self, n_classes: ClassCount, density: str) -> HiddenMarkovTree:
@@ -264,10 +274,6 @@ class Plan:
     def _describe(self, model: HiddenMarkovTree) -> None:
         model.class_names_[: len(self.class_names)] = self.class_names
         model.recipe_ = self.recipe  # type: ignore[attr-defined]
-
-
-def core_settings(model: HiddenMarkovTree, seed: int) -> _core.MarkovSettings:
-    return model._settings(3 if model.n_classes == "auto" else model.n_classes, seed)
 
 
 def skeleton(parent: NDArray[np.uint32]) -> Tree:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _validate
+from .._attributes import VECTORS
 from ..markov import HiddenMarkovTree
 from ..tree import Tree
 from ._recipe import Recipe
@@ -61,6 +62,16 @@ class Classification:
     def attributes(self) -> tuple[str, ...]:
         """The names of the attributes in `features`."""
         return self.recipe.attributes
+
+    @property
+    def feature_names(self) -> list[str]:
+        """A name for each column of `features`: "centroid" gives "centroid-0", "centroid-1"."""
+        names: list[str] = []
+        for name in self.attributes:
+            plain = name.removeprefix("log_")
+            width = self.tree[plain].shape[1] if plain in VECTORS else 1
+            names += [name] if width == 1 else [f"{name}-{i}" for i in range(width)]
+        return names
 
     @property
     def class_names(self) -> list[str]:
