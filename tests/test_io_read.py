@@ -84,7 +84,8 @@ def test_images_come_upright(rng, orientation, suffix):
         metadata = check(f"a.{suffix}", np.asarray(ImageOps.exif_transpose(image)), "YXC")
     if suffix != "webp":
         expected = (0.01, 0.005) if orientation > 4 else (0.005, 0.01)
-        assert metadata.spacing == pytest.approx(expected, rel=1e-3)
+        per_inch = {"inch": 1, "um": 25400}[metadata.unit]
+        assert np.divide(metadata.spacing, per_inch) == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "tif"])

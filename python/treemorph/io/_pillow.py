@@ -38,7 +38,7 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         is_grey = file.mode in ("1", "L") or has_grey_palette(file)
         mode = "L" if is_grey and frames == 1 else "RGB"
         mode += "A" if file.has_transparency_data else ""
-        size = from_density(file.info.get("dpi"), "inch")
+        size = stated_size(file)
 
         def decode() -> NDArray[Any]:
             # Pillow takes a GIF that stops between two frames for a shorter one.
@@ -67,6 +67,15 @@ def has_grey_palette(file: Image.Image) -> bool:
     layout, entries = file.palette.getdata()
     colours = np.frombuffer(bytes(entries), np.uint8).reshape(-1, len(layout))[:, :3]
     return bool((colours == colours[:, :1]).all())
+
+
+def stated_size(file: Image.Image) -> dict[str, Any]:
+    """Return the pixel size. Pillow gives it per inch, also where the file counts per metre."""
+    dpi = file.info.get("dpi")
+    if dpi is None or file.format not in ("PNG", "BMP"):
+        return from_density(dpi, "inch")
+    x, y = (round(count / METRES["inch"]) / 1e6 for count in dpi)
+    return from_density((x, y), "um")
 
 
 def orientation(file: Image.Image) -> int:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import PngImagePlugin
 
-from ._pillow import has_grey_palette, orientation
-from .metadata import Metadata, Opened, as_picture, from_density, picture, pixels_per_metre
+from ._pillow import has_grey_palette, orientation, stated_size
+from .metadata import Metadata, Opened, as_picture, picture, pixels_per_metre
 
 # The signature and the IHDR chunk have a fixed layout.
 _BIT_DEPTH, _COLOUR_TYPE, _HEADER_END = 24, 25, 33
@@ -29,7 +29,7 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         colours = 3 if header[_COLOUR_TYPE] & _HAS_COLOUR and not grey_palette else 1
         channels = colours + file.has_transparency_data
         dtype = np.uint16 if header[_BIT_DEPTH] == 16 else np.uint8
-        size = from_density(file.info.get("dpi"), "inch")
+        size = stated_size(file)
 
         def decode() -> NDArray[Any]:
             if frames > 1:
