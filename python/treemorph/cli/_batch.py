@@ -30,7 +30,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ._inputs import Naming, check_is_file, find_sources, fold, name_outputs
-from ._journal import Entry, Journal, plain, stamp
+from ._journal import Entry, Journal, digest, plain, stamp
 from ._messages import current_source, describe, say
 from ._options import input_options, output_options
 from ._tables import Row, write_csv
@@ -96,7 +96,8 @@ class Batch:
     settings: dict[str, Any]
     """The options that decide the results. ``--resume`` goes on only with the same."""
     journal: Journal
-    failures: int = 0
+    errors: dict[Path, str] = field(default_factory=dict)
+    """The line that was shown for each input that failed."""
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _is_stopped: bool = False
     _running: dict[str, Job] = field(default_factory=dict)
@@ -126,13 +127,13 @@ class Batch:
         names = name_outputs(self.sources, naming, earlier)
         pending = [source for source, name in names.items() if not self._is_done(source, name)]
         try:
-            failed = self._in_parallel(work, {source: names[source] for source in pending})
+            self._in_parallel(work, {source: names[source] for source in pending})
         finally:
             self._clean_up()
             if summary is not None and self.rows():
                 with self.writing(summary) as draft:
                     write_csv(draft, self.rows())
-        self.failures += len(failed)
+        failed = self.errors
         counts = {
             "done": len(pending) - len(failed),
             "done earlier": len(names) - len(pending),
@@ -144,15 +145,23 @@ class Batch:
         finished = [entries[name] for source, name in names.items() if source not in failed]
         return [row for entry in finished for row in entry.rows]
 
+    def progress(self, files: Collection[Path], title: str | None = None) -> Iterable[Path]:
+        """Show a bar, on a terminal, while the files are gone through."""
+        from tqdm import tqdm
+
+        return tqdm(files, title, unit="file", leave=False, disable=self.quiet or None)
+
     def rows(self) -> list[dict[str, Any]]:
         """Return the rows of every input whose outputs are in the folder, from any run."""
         entries = sorted(self.journal.entries.values(), key=lambda entry: entry.name)
         return [row for entry in entries if self.journal.is_complete(entry) for row in entry.rows]
 
-    def check_free(self, name: str) -> None:
-        """Refuse, before any work, a file about the whole batch that `writing` would refuse."""
+    def check_free(self, name: str, *, renewable: bool = True) -> None:
+        """Refuse a file about the whole batch that exists, unless it is ours to renew."""
         target = self.output / name
-        if target.exists() and not (self.overwrite or self.journal.is_untouched(name)):
+        if target.exists() and not (
+            self.overwrite or (renewable and self.journal.is_untouched(name))
+        ):
             raise FileExistsError(f"{target} exists; add --overwrite to replace it")
 
     @contextmanager
@@ -185,10 +194,8 @@ class Batch:
         entry = self.journal.entries.get(name)
         return entry if entry and entry.source == self.journal.key(source) else None
 
-    def _in_parallel(self, work: Work, names: dict[Path, str]) -> set[Path]:
-        """Run the jobs and return the sources that failed. This thread stays free for Ctrl-C."""
-        from tqdm import tqdm
-
+    def _in_parallel(self, work: Work, names: dict[Path, str]) -> None:
+        """Run the jobs on other threads. This one stays free for Ctrl-C."""
         workers = min(self.jobs, len(names))
         waiting = iter(names.items())
         outcomes: queue.SimpleQueue[tuple[Path, BaseException | None]] = queue.SimpleQueue()
@@ -203,13 +210,11 @@ class Batch:
 
         for _ in range(workers):
             threading.Thread(target=serve, daemon=True).start()
-        failed = set()
-        for _ in tqdm(names, unit="file", leave=False, disable=self.quiet or None):
+        for _ in self.progress(names):
             source, error = _wait_for(outcomes)
             if error is not None:
-                failed.add(source)
-                say(f"Error: {describe(error, source)}")
-        return failed
+                self.errors[source] = describe(error, source)
+                say(f"Error: {self.errors[source]}")
 
     def _next_job(self, waiting: Iterator[tuple[Path, str]], threads: int) -> Job | None:
         with self._lock:
@@ -325,7 +330,12 @@ def batch_options(
             shared = ("output", "overwrite", "resume", "quiet", "index", "max_pixels")
             given = {name: options.pop(name) for name in shared}
             jobs = threads(options.pop("jobs"))
-            settings = {key: value for key, value in options.items() if key not in not_settings}
+            # A model or mask counts by its content, wherever it lies.
+            settings = {
+                key: digest(value) if isinstance(value, Path) and value.is_file() else value
+                for key, value in options.items()
+                if key not in not_settings
+            }
             batch = Batch(
                 list(find_sources(inputs, recursive=recursive, more_suffixes=more_suffixes)),
                 jobs=jobs,
@@ -338,7 +348,7 @@ def batch_options(
             except KeyboardInterrupt:
                 say("Interrupted. No file is half written; add --resume to go on from here.")
                 raise
-            if batch.failures:
+            if batch.errors:
                 context.exit(1)
 
         return input_options(output_options(command))

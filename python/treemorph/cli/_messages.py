@@ -36,7 +36,7 @@ def describe(error: BaseException, source: Path | None = None) -> str:
         text = f"unexpected {type(error).__name__}: {error}"
     text = text.removeprefix(f"{source}: ")
     text = re.sub(
-        r"`(?:n_)?(index|max_pixels|connectivity|min_area|jobs|classes|attributes)`",
+        r"`(?:n_)?(index|max_pixels|connectivity|min_area|max_area|min_height|spacing|density|channel|model|tree|jobs|classes|attributes)`",
         _as_option,
         " ".join(text.split()),
     )

@@ -63,9 +63,7 @@ tree_options = _together(
     click.option(
         "--tree",
         type=click.Choice(["max", "min", "shapes"]),
-        default="max",
-        show_default=True,
-        help="Work on bright components (max), dark ones (min) or both (shapes).",
+        help="Work on bright components (max), dark ones (min) or both (shapes).  [default: max]",
     ),
     click.option(
         "--connectivity",

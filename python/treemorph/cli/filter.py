@@ -65,7 +65,7 @@ def command(
     lower: Bounds,
     upper: Bounds,
     rule: str,
-    tree: str,
+    tree: str | None,
     connectivity: int | None,
     per_plane: bool,
 ) -> None:
@@ -90,13 +90,13 @@ def command(
 
     if any(np.isnan(value) for _, value in lower + upper):
         raise click.UsageError("--min and --max take a number, not NaN")
-    build = {"max": max_tree, "min": min_tree, "shapes": tree_of_shapes}[tree]
+    build = {"max": max_tree, "min": min_tree, "shapes": tree_of_shapes}[tree or "max"]
 
     def filter_grey(
         grey: NDArray[Any], valid: NDArray[np.bool_] | None, threads: int
     ) -> NDArray[Any]:
         if min_area is not None and not lower and not upper and tree != "shapes":
-            by_area = area_opening if tree == "max" else area_closing
+            by_area = area_closing if tree == "min" else area_opening
             return by_area(grey, min_area, connectivity, valid, threads, volume=True)
         nodes = build(grey, connectivity, valid, threads, volume=True)
         keep = nodes["area"] >= (min_area or 0)
