@@ -20,17 +20,11 @@ fn resize_plane<'py>(
     py: Python<'py>,
     image: PyReadonlyArray2<'py, f32>,
     target: [usize; 2],
-    sharp: bool,
     threads: usize,
 ) -> PyResult<Array<'py>> {
     let (image, shape) = plane(&image)?;
-    let interpolation = if sharp {
-        Interpolation::Lanczos
-    } else {
-        Interpolation::Linear
-    };
     let resized = run(py, threads, || {
-        raster::resize(image, shape, target, interpolation)
+        raster::resize(image, shape, target, Interpolation::Lanczos)
     })?;
     to_array(py, resized, &target)
 }

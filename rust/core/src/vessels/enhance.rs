@@ -60,7 +60,8 @@ pub fn evidence(
     // Stray invalid pixels cast no shadow.
     let field = valid.filter(closing, 2.0)?;
     let inner = pixelwise([&field.filter(erosion, RIM)?, &valid], |[f, v]| f * v);
-    let signal = extend(&log_signal(&green, &inner, bright), &inner)?;
+    let signal = log_signal(&green, &inner, bright);
+    let signal = extend(&without_shade(&signal, &inner, &field)?, &inner)?;
     let relief = Relief::of(&signal, &inner)?;
     let first = local_evidence(&relief, &field)?;
     Ok(in_context(&first, &relief, &field)?.values)
@@ -99,6 +100,35 @@ fn log_signal(green: &Plane, inner: &Plane, bright: bool) -> Plane {
             0.0
         }
     })
+}
+
+/// Lifts the shade along the rim, which would pass for a vessel. It differs from one in that it
+/// opens on the surround, so an opening keeps it if the surround is as high as can be.
+fn without_shade(signal: &Plane, inner: &Plane, field: &Plane) -> Result<Plane> {
+    let walled = pixelwise(
+        [signal, inner],
+        |[x, inside]| if inside > 0.0 { x } else { 1e3 },
+    );
+    let deep = pixelwise([&field.filter(erosion, 3.0 * RIM)?, inner], |[f, i]| f * i);
+    let sum = pixelwise([signal, &deep], |[x, deep]| x * deep).wide_blur(8.0)?;
+    Ok(pixelwise(
+        [
+            signal,
+            inner,
+            &walled.filter(opening, DISC)?,
+            &sum,
+            &deep.wide_blur(8.0)?,
+        ],
+        |[x, inside, wide, sum, weight]| {
+            // `weight` falls from 1 to 0 towards the rim; `sum / weight` is the level further in.
+            let shade = if weight > 1e-3 {
+                (wide - sum / weight).max(0.0)
+            } else {
+                0.0
+            };
+            inside * (x - shade * (3.0 - 3.0 * weight).min(1.0))
+        },
+    ))
 }
 
 /// Continues `signal`, which is 0 outside `inner`, smoothly outwards, so that the rim is no edge.
@@ -141,7 +171,9 @@ impl Relief {
         };
         let smooth = signal.blur(0.54)?;
         let detail = narrow(&smooth)?;
-        let per_unit = quantile(detail.sample(inner), 0.88).max(FAINTEST).recip();
+        let [middling, strong] = [0.88, 0.995].map(|share| quantile(detail.sample(inner), share));
+        // Where vessels are sparse, the first quantile is the ground's.
+        let per_unit = middling.max(strong / 5.0).max(FAINTEST).recip();
         let [sharp, smooth, detail] =
             [signal, &smooth, &detail].map(|plane| pixelwise([plane], |[x]| x * per_unit));
 
@@ -218,7 +250,8 @@ fn least_slope(image: &Plane) -> Result<Plane> {
 }
 
 /// The second pass, on the first one's vessels: a long course and a narrow gap (the bright line
-/// along a wide vessel) count for a pixel, and a rough ground around it against.
+/// along a wide vessel) count for a pixel. Against it count a rough ground around it, and lying on
+/// the blurred skirt of a much stronger neighbour.
 fn in_context(first: &Plane, relief: &Relief, field: &Plane) -> Result<Plane> {
     let vessel = pixelwise([first], |[odds]| 0.5 + 0.5 * squash(0.5 * odds - 1.0));
     let course = strongest(&vessel.shrink(2)?, &field.shrink(2)?, &COURSE, 12)?;
@@ -226,7 +259,12 @@ fn in_context(first: &Plane, relief: &Relief, field: &Plane) -> Result<Plane> {
     let texture = pixelwise([&relief.detail, &ground], |[d, ground]| squash(d) * ground);
     let [texture, ground] = [texture.shrink(4)?.blur(3.0)?, ground.shrink(4)?.blur(3.0)?];
     let roughness = pixelwise([&texture, &ground], |[sum, weight]| {
-        libm::logf(sum / (weight + 1e-6) + 0.01)
+        // The floor keeps a perfectly flat ground from counting as evidence in itself.
+        libm::logf((sum / (weight + 1e-6)).max(0.18) + 0.01)
+    });
+    let peak = relief.detail.filter(dilation, 3.2)?;
+    let skirt = pixelwise([&relief.detail, &peak], |[own, peak]| {
+        (0.4 * peak - own - 0.2).max(0.0)
     });
     Ok(pixelwise(
         [
@@ -235,9 +273,11 @@ fn in_context(first: &Plane, relief: &Relief, field: &Plane) -> Result<Plane> {
             &vessel.filter(closing, 1.5)?,
             &vessel,
             &roughness.resize(first.shape)?,
+            &skirt,
         ],
-        |[first, course, closed, vessel, roughness]| {
-            first + 12.0 * course + 3.2 * (closed - vessel) - 1.7 * vessel - 2.5 * roughness - 5.3
+        |[first, course, closed, vessel, roughness, skirt]| {
+            let against = 1.7 * vessel + 2.5 * roughness + 5.0 * skirt;
+            first + 12.0 * course + 3.2 * (closed - vessel) - against - 5.3
         },
     ))
 }
