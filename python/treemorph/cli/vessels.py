@@ -62,7 +62,7 @@ def command(
 ) -> None:
     """Segment and measure the vessels in photographs of the retina.
 
-    Writes NAME_mask.png, NAME_overlay.jpg and NAME_segments.csv for each photograph, and
+    Writes NAME_mask.png, NAME_overlay.png and NAME_segments.csv for each photograph, and
     vessels.csv with a row for each. --truth adds NAME_errors.png.
 
     --valid and --truth take a file, or a folder whose images are named after the photographs:
@@ -92,7 +92,7 @@ def command(
             image, field, job.threads, method=method, bright=bright, field_diameter=field_diameter
         )
         job.write_image("_mask.png", found.mask * np.uint8(255))
-        job.write_image("_overlay.jpg", app.overlay(image, found))
+        job.write_image("_overlay.png", app.overlay(image, found))
         if probability:
             job.write_image("_probability.tif", found.probability.astype(np.float32))
         row: dict[str, Any] = {"density": found.density}
