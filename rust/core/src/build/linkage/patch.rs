@@ -14,6 +14,8 @@ pub(in crate::build) const ABSENT: u32 = u32::MAX;
 pub(super) const OPEN: u32 = u32::MAX - 1;
 
 const EDGES_PER_CHECKPOINT: usize = 1 << 20;
+/// The sets of this many edges are looked up together, so that no look-up waits for a union.
+const BATCH: usize = 32;
 
 /// Weighted edges.
 #[derive(Default)]
@@ -45,15 +47,18 @@ pub(in crate::build) struct Patch<K> {
     pub edges: Edges<K>,
     /// After [`Patch::solve`], the label of each vertex ([`NO_NODE`] if absent), then of each merge.
     pub labels: Vec<u32>,
-    pub(super) merges: Vec<Merge>,
+    pub(super) merges: Vec<Merge<K>>,
+    /// Each open node and one of its anchors.
+    open: Vec<[u32; 2]>,
     sets: Sets,
     sorter: Sorter,
 }
 
 /// Two components that an edge joins. Each is a vertex, or a merge counted after the vertices.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Merge {
+pub(super) struct Merge<K> {
     parts: [u32; 2],
+    weight: K,
     pub edge: u32,
 }
 
@@ -77,6 +82,7 @@ impl<K: Key> Patch<K> {
         Ok(self.label())
     }
 
+    #[inline(never)]
     fn merge(&mut self) -> Result<()> {
         let vertices = self.role.len() as u32;
         let Sets { up, roots } = &mut self.sets;
@@ -90,30 +96,42 @@ impl<K: Key> Patch<K> {
             &self.edges.ends[..],
         );
         self.merges.resize(ends.len(), Merge::default());
-        let (merges, mut count) = (&mut self.merges[..], 0);
+        let (merges, weights, mut count) =
+            (&mut self.merges[..], &self.edges.weight[..ends.len()], 0);
         for edges in self
             .sorter
             .argsort(&self.edges.weight)
             .chunks(EDGES_PER_CHECKPOINT)
         {
             checkpoint()?;
-            for &edge in edges {
-                // Whether an edge closes a cycle can't be predicted, so nothing branches on it.
-                let [from, to] = ends[edge as usize];
-                let (one, other) = (find(up, from), find(up, to));
-                let (first, second) = (roots[one as usize], roots[other as usize]);
-                merges[count as usize] = Merge {
-                    parts: [first.head, second.head],
-                    edge,
-                };
-                let is_kept = (one != other) | (from == to);
-                let larger = select_unpredictable(first.size >= second.size, one, other);
-                up[(one ^ other ^ larger) as usize] = larger;
-                roots[larger as usize] = Root {
-                    head: select_unpredictable(is_kept, vertices + count, first.head),
-                    size: first.size + select_unpredictable(one != other, second.size, 0),
-                };
-                count += u32::from(is_kept);
+            for batch in edges.chunks(BATCH) {
+                let mut found = [([0; 2], K::default(), false); BATCH];
+                for (found, &edge) in found.iter_mut().zip(batch) {
+                    let [from, to] = ends[edge as usize];
+                    *found = (
+                        [from, to].map(|end| climb(up, end)),
+                        weights[edge as usize],
+                        from == to,
+                    );
+                }
+                for (&([from, to], weight, is_loop), &edge) in found.iter().zip(batch) {
+                    // Whether an edge closes a cycle can't be predicted, so nothing branches on it.
+                    let (one, other) = (find(up, from), find(up, to));
+                    let (first, second) = (roots[one as usize], roots[other as usize]);
+                    merges[count as usize] = Merge {
+                        parts: [first.head, second.head],
+                        weight,
+                        edge,
+                    };
+                    let is_kept = (one != other) | is_loop;
+                    let larger = select_unpredictable(first.size >= second.size, one, other);
+                    up[(one ^ other ^ larger) as usize] = larger;
+                    roots[larger as usize] = Root {
+                        head: select_unpredictable(is_kept, vertices + count, first.head),
+                        size: first.size + select_unpredictable(one != other, second.size, 0),
+                    };
+                    count += u32::from(is_kept);
+                }
             }
         }
         self.merges.truncate(count as usize);
@@ -123,52 +141,82 @@ impl<K: Key> Patch<K> {
     /// Makes one node of every run of nested merges that have the same weight.
     fn label(&mut self) -> Solved<K> {
         let vertices = self.role.len();
+        let items = vertices + self.merges.len();
         // A merge's role is that of one anchor within it, if there is any.
-        for merge in &self.merges {
-            let [one, other] = merge.parts.map(|part| self.role[part as usize]);
-            self.role.push(one.min(other));
-        }
+        self.role.resize(items, INNER);
         self.labels.clear();
-        self.labels.resize(self.role.len(), NO_NODE);
-        let (roles, labels) = (&self.role[..], &mut self.labels[..]);
-
-        let mut solved = Solved::default();
-        let mut nodes = Nodes::with_room(roles.len());
-        for (index, merge) in self.merges.iter().enumerate().rev() {
-            let (item, weight) = (vertices + index, self.edges.weight[merge.edge as usize]);
-            let anchors = merge.parts.map(|part| roles[part as usize]);
-            if anchors[0].max(anchors[1]) < INNER {
-                solved.links.push(weight, anchors);
-            } else {
-                labels[item] = nodes.below(labels[item], weight, roles[item]);
+        self.labels.resize(items, NO_NODE);
+        let (roles, labels) = (&mut self.role[..items], &mut self.labels[..items]);
+        if roles[..vertices]
+            .iter()
+            .fold(false, |found, &role| found | (role < INNER))
+        {
+            for (merge, item) in self.merges.iter().zip(vertices..) {
+                roles[item] = roles[merge.parts[0] as usize].min(roles[merge.parts[1] as usize]);
             }
-            let label = labels[item];
+        }
+
+        let mut solved = Solved {
+            parent: vec![0; items],
+            weight: vec![K::default(); items],
+            ..Solved::default()
+        };
+        let mut nodes = Nodes {
+            parent: &mut solved.parent[..items],
+            weight: &mut solved.weight[..items],
+            len: 0,
+        };
+        self.open.resize(self.merges.len(), [0; 2]);
+        let (open, mut opened) = (&mut self.open[..], 0);
+        for (merge, item) in self.merges.iter().zip(vertices..items).rev() {
+            let (anchors, mut label) = (merge.parts.map(|part| roles[part as usize]), labels[item]);
+            if anchors[0].max(anchors[1]) < INNER {
+                solved.links.push(merge.weight, anchors);
+            } else {
+                let (is_new, is_open) = (nodes.is_below(label, merge.weight), roles[item] != INNER);
+                let node = nodes.add_if(
+                    is_new,
+                    select_unpredictable(is_open, OPEN, label),
+                    merge.weight,
+                );
+                open[opened] = [node, roles[item]];
+                opened += usize::from(is_new & is_open);
+                label = select_unpredictable(is_new, node, label);
+                labels[item] = label;
+            }
             merge
                 .parts
                 .iter()
                 .for_each(|&part| labels[part as usize] = label);
         }
+        solved.loops.weight = open[..opened]
+            .iter()
+            .map(|&[node, _]| nodes.weight[node as usize])
+            .collect();
+        solved.loops.ends = open[..opened]
+            .iter()
+            .map(|&[_, anchor]| [anchor; 2])
+            .collect();
+
         let mut anchors = Vec::new();
         for (vertex, (&role, &own)) in roles.iter().zip(&self.own).enumerate() {
-            match role {
-                INNER => labels[vertex] = nodes.below(labels[vertex], own, INNER),
-                ABSENT => {}
-                _ => anchors.push(vertex),
+            if role == INNER {
+                let (label, is_new) = (labels[vertex], nodes.is_below(labels[vertex], own));
+                labels[vertex] =
+                    select_unpredictable(is_new, nodes.add_if(is_new, label, own), label);
+            } else if role != ABSENT {
+                anchors.push(vertex);
             }
         }
-        for (vertex, label) in anchors.into_iter().zip(nodes.len..) {
+        let len = nodes.len;
+        for (vertex, label) in anchors.into_iter().zip(len..) {
             labels[vertex] = label;
             solved.anchors.push((roles[vertex], self.own[vertex]));
         }
-        let nodes = &nodes.list[..nodes.len as usize];
-        for node in nodes.iter().filter(|node| node.role != INNER) {
-            solved.loops.push(node.weight, [node.role; 2]);
-        }
-        solved.parent = nodes
-            .iter()
-            .map(|n| if n.role == INNER { n.parent } else { OPEN })
-            .collect();
-        solved.weight = nodes.iter().map(|node| node.weight).collect();
+        solved.parent.truncate(len as usize);
+        solved.weight.truncate(len as usize);
+        solved.parent.shrink_to_fit();
+        solved.weight.shrink_to_fit();
         self.role.truncate(vertices);
         solved
     }
@@ -188,52 +236,44 @@ struct Root {
     size: u32,
 }
 
+/// The root of a vertex's set, unless the path is unusually long.
+#[inline(always)]
+fn climb(up: &[u32], vertex: u32) -> u32 {
+    (0..3).fold(vertex, |vertex, _| up[vertex as usize])
+}
+
 #[inline(always)]
 fn find(up: &mut [u32], vertex: u32) -> u32 {
-    let above = |vertex: u32| up[vertex as usize];
-    let parent = above(vertex);
-    let mut root = above(above(parent));
-    while above(root) != root {
-        root = above(root);
+    let mut root = up[vertex as usize];
+    while up[root as usize] != root {
+        root = up[root as usize];
+        up[vertex as usize] = root;
     }
-    up[parent as usize] = root;
     root
 }
 
-#[derive(Clone, Copy, Default)]
-struct Node<K> {
-    parent: u32,
-    role: u32,
-    weight: K,
-}
-
-struct Nodes<K> {
-    list: Vec<Node<K>>,
+/// A patch's nodes while they are being made.
+struct Nodes<'a, K> {
+    parent: &'a mut [u32],
+    weight: &'a mut [K],
     len: u32,
 }
 
-impl<K: Key> Nodes<K> {
-    fn with_room(room: usize) -> Self {
-        Self {
-            list: vec![Node::default(); room],
-            len: 0,
-        }
+impl<K: Key> Nodes<'_, K> {
+    /// Whether something of this weight, whose label is `above` so far, needs a node of its own.
+    #[inline(always)]
+    fn is_below(&self, above: u32, weight: K) -> bool {
+        self.weight
+            .get(above as usize)
+            .is_none_or(|&above| above > weight)
     }
 
-    /// A new child of `parent`, or `parent` itself if that is no heavier.
+    /// Adds a node if it is wanted, without a branch, and returns the number that it has then.
     #[inline(always)]
-    fn below(&mut self, parent: u32, weight: K, role: u32) -> u32 {
-        let is_new = self
-            .list
-            .get(parent as usize)
-            .is_none_or(|above| above.weight > weight);
-        self.list[self.len as usize] = Node {
-            parent,
-            role,
-            weight,
-        };
-        let label = select_unpredictable(is_new, self.len, parent);
-        self.len += u32::from(is_new);
-        label
+    fn add_if(&mut self, wanted: bool, parent: u32, weight: K) -> u32 {
+        let node = self.len;
+        (self.parent[node as usize], self.weight[node as usize]) = (parent, weight);
+        self.len += u32::from(wanted);
+        node
     }
 }

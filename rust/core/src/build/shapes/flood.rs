@@ -7,16 +7,18 @@ use std::array::from_fn;
 use std::hint::select_unpredictable;
 
 use super::canvas::{Canvas, Cell, UNSEEN};
-use super::queue::{END, Queue};
+use super::queue::Queue;
 use super::ranks::INVALID;
 use crate::Result;
 use crate::pool::checkpoint;
 
 const STEPS_PER_CHECKPOINT: usize = 1 << 20;
-/// How many boundaries wait to enter the queue, at most, before the front stops to put them in.
-const BATCH: usize = 1 << 10;
-/// With more cells and levels than this, the queue leads to cells that are not in the cache.
-const CACHED: usize = 1 << 15;
+/// The front sets out from this many boundaries at once, while the cache fetches the next ones.
+const BATCH: usize = 64;
+/// With more cells than this, the queue leads to cells that are not in the nearest caches.
+const CACHED: usize = 1 << 16;
+/// The number of cells per level from which a level's list counts as long.
+const LONG_LIST: usize = 16;
 
 /// Marks each boundary with the phase at which the front passes, and returns each phase's rank.
 ///
@@ -28,7 +30,8 @@ pub(super) fn flood<const D: usize>(
     ground: u32,
     mut upward: bool,
 ) -> Result<Vec<u32>> {
-    let (mut queue, mut phases) = (Queue::new(levels), Vec::with_capacity(levels));
+    let is_large = canvas.cells.len() > CACHED;
+    let mut queue = Queue::new(levels, is_large && canvas.cells.len() > LONG_LIST * levels);
     let mut front = Front {
         cells: &mut canvas.cells,
         strides: canvas.strides,
@@ -36,23 +39,36 @@ pub(super) fn flood<const D: usize>(
         phase: 0,
     };
     let (mut corners, mut now, mut later) = (List::default(), List::default(), List::default());
-    front.cells[canvas.diagonal].reach();
-    corners.push(canvas.diagonal as u32);
+    // Any boundary in the frame leads all round the image.
+    let (mut waiting, mut phases) = (
+        vec![(canvas.diagonal * D) as u32],
+        Vec::with_capacity(levels),
+    );
     let (mut steps, mut fetched) = (0, 0);
     loop {
-        while corners.len > 0 {
-            steps += corners.len;
-            front.spread(corners.take(), &mut now, &mut later);
-            front.pass(now.take(), &mut corners);
-            if later.len > BATCH {
-                front.defer(later.take(), &mut queue);
+        for (batch, next) in waiting.chunks(BATCH).zip((BATCH..).step_by(BATCH)) {
+            if is_large {
+                let coming = waiting.get(next..).unwrap_or_default();
+                coming
+                    .iter()
+                    .take(BATCH)
+                    .for_each(|&boundary| front.prefetch(boundary));
             }
-            if steps > STEPS_PER_CHECKPOINT {
-                steps = 0;
-                checkpoint()?;
+            front.pass(batch, &mut corners);
+            while corners.len > 0 {
+                steps += corners.len;
+                front.spread(corners.take(), &mut now, &mut later);
+                front.pass(now.take(), &mut corners);
+                if later.len > BATCH {
+                    queue.put(later.take(), front.cells);
+                }
+                if steps > STEPS_PER_CHECKPOINT {
+                    steps = 0;
+                    checkpoint()?;
+                }
             }
         }
-        front.defer(later.take(), &mut queue);
+        queue.put(later.take(), front.cells);
         phases.push(front.level);
         let next = queue.next(front.level as usize, upward).or_else(|| {
             upward = !upward;
@@ -60,18 +76,13 @@ pub(super) fn flood<const D: usize>(
         });
         let Some(level) = next else { return Ok(phases) };
         (front.level, front.phase) = (level as u32, phases.len() as u32);
-        if levels > CACHED && level / 64 != fetched {
+        if is_large && level / 64 != fetched {
             fetched = level / 64;
             queue
                 .coming(level, upward)
                 .for_each(|boundary| front.prefetch(boundary));
         }
-        let mut boundary = queue.take(level);
-        while boundary != END {
-            let next = std::mem::replace(front.state(boundary), phases.len() as u32);
-            front.pass(&[boundary], &mut corners);
-            boundary = next;
-        }
+        queue.take(level, front.cells, &mut waiting);
     }
 }
 
@@ -84,11 +95,6 @@ struct Front<'a, const D: usize> {
 }
 
 impl<const D: usize> Front<'_, D> {
-    #[inline(always)]
-    fn state(&mut self, boundary: u32) -> &mut u32 {
-        &mut self.cells[boundary as usize / D].boundaries[boundary as usize % D]
-    }
-
     /// The steps within a block of two cells a side that do not move along `axis`.
     #[inline(always)]
     fn across(&self, axis: usize) -> impl Iterator<Item = usize> + use<D> {
@@ -129,16 +135,10 @@ impl<const D: usize> Front<'_, D> {
             let (cell, axis) = (boundary as usize / D, boundary as usize % D);
             self.cells[cell + self.strides[axis]].touch(self.level);
             self.cells[cell].touch(self.level);
+            self.cells[cell].boundaries[axis] = self.phase;
             for corner in self.across(axis).map(|step| cell - step) {
                 corners.push_if(self.cells[corner].reach(), corner as u32);
             }
-        }
-    }
-
-    #[inline(always)]
-    fn defer(&mut self, boundaries: &[[u32; 2]], queue: &mut Queue) {
-        for &[boundary, level] in boundaries {
-            *self.state(boundary) = queue.put(level as usize, boundary);
         }
     }
 
@@ -173,10 +173,6 @@ struct List<T> {
 }
 
 impl<T: Copy + Default> List<T> {
-    fn push(&mut self, item: T) {
-        self.room(1).push_if(true, item);
-    }
-
     /// Empties the list.
     #[inline(always)]
     fn take(&mut self) -> &[T] {

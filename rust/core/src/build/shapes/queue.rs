@@ -1,45 +1,83 @@
 //! The boundaries that wait for the front, by level.
 
-use super::canvas::UNSEEN;
+use super::canvas::{Cell, UNSEEN};
 
-/// The end of a level's list of boundaries.
-pub(super) const END: u32 = UNSEEN - 1;
+/// The end of a linked list.
+const END: u32 = UNSEEN - 1;
 
-/// The head of a list for each level, and two tiers of bits that tell which lists are in use.
+/// A list for each level, and two tiers of bits that tell which lists are in use.
 ///
 /// Two tiers are enough to search: the front turns round only as often as bright and dark shapes
 /// lie within one another, which is at most half the image's shortest side.
 pub(super) struct Queue {
-    heads: Vec<u32>,
+    lists: Lists,
     waiting: Vec<u64>,
     summary: Vec<u64>,
 }
 
+enum Lists {
+    /// The heads of lists that run through the cells, and so need no allocation.
+    Linked(Vec<u32>),
+    /// For long lists in a large image, where each link would be a cache miss.
+    Arrays(Vec<Vec<u32>>),
+}
+
 impl Queue {
-    pub fn new(levels: usize) -> Self {
+    pub fn new(levels: usize, long_lists: bool) -> Self {
         let words = levels.div_ceil(64);
+        let lists = if long_lists {
+            Lists::Arrays(vec![Vec::new(); levels])
+        } else {
+            Lists::Linked(vec![END; levels])
+        };
         Self {
-            heads: vec![END; levels],
+            lists,
             waiting: vec![0; words],
             summary: vec![0; words.div_ceil(64)],
         }
     }
 
-    /// Makes `boundary` the head of a list, and returns the one that it must link to.
+    /// Queues each boundary at its level.
     #[inline(always)]
-    pub fn put(&mut self, level: usize, boundary: u32) -> u32 {
-        self.waiting[level / 64] |= 1 << (level % 64);
-        self.summary[level / 4096] |= 1 << (level / 64 % 64);
-        std::mem::replace(&mut self.heads[level], boundary)
+    pub fn put<const D: usize>(&mut self, boundaries: &[[u32; 2]], cells: &mut [Cell<D>]) {
+        for &[boundary, level] in boundaries {
+            let level = level as usize;
+            let word = &mut self.waiting[level / 64];
+            if *word == 0 {
+                self.summary[level / 4096] |= 1 << (level / 64 % 64);
+            }
+            *word |= 1 << (level % 64);
+            match &mut self.lists {
+                Lists::Linked(heads) => {
+                    *link(cells, boundary) = std::mem::replace(&mut heads[level], boundary)
+                }
+                Lists::Arrays(arrays) => arrays[level].push(boundary),
+            }
+        }
     }
 
-    /// Empties a list, and returns its head.
+    /// Moves a level's boundaries to `taken`.
     #[inline(always)]
-    pub fn take(&mut self, level: usize) -> u32 {
+    pub fn take<const D: usize>(
+        &mut self,
+        level: usize,
+        cells: &mut [Cell<D>],
+        taken: &mut Vec<u32>,
+    ) {
         self.waiting[level / 64] &= !(1 << (level % 64));
         self.summary[level / 4096] &=
             !(u64::from(self.waiting[level / 64] == 0) << (level / 64 % 64));
-        std::mem::replace(&mut self.heads[level], END)
+        taken.clear();
+        match &mut self.lists {
+            Lists::Linked(heads) => {
+                let mut boundary = std::mem::replace(&mut heads[level], END);
+                while boundary != END {
+                    taken.push(boundary);
+                    boundary = *link(cells, boundary);
+                }
+            }
+            Lists::Arrays(arrays) => std::mem::swap(&mut arrays[level], taken),
+        }
     }
 
     /// The nearest level in use beyond `level`.
@@ -60,7 +98,10 @@ impl Queue {
         std::iter::from_fn(move || {
             let bit = (bits != 0).then(|| first(bits, upward))?;
             bits ^= 1 << bit;
-            Some(self.heads[word * 64 + bit])
+            match &self.lists {
+                Lists::Linked(heads) => Some(heads[word * 64 + bit]),
+                Lists::Arrays(_) => None,
+            }
         })
     }
 
@@ -76,6 +117,11 @@ impl Queue {
             Some(index * 64 + first(self.summary[index], upward))
         })
     }
+}
+
+#[inline(always)]
+fn link<const D: usize>(cells: &mut [Cell<D>], boundary: u32) -> &mut u32 {
+    &mut cells[boundary as usize / D].boundaries[boundary as usize % D]
 }
 
 /// The first bit of `word` that one meets on the way up or down.
