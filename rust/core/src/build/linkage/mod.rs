@@ -10,6 +10,8 @@ mod detours;
 mod lattice;
 mod patch;
 
+use std::hint::select_unpredictable;
+
 use ndarray::ArrayViewMut3;
 
 pub(super) use self::lattice::{Weights, link_pixels};
@@ -56,17 +58,23 @@ pub(super) fn join<K: Key>(
     maps: Vec<ArrayViewMut3<u32>>,
     anchors: usize,
 ) -> Result<Linked<K>> {
-    let (top, shared, first_loops) = solve_anchors(&patches, anchors)?;
-    let mut node_of_edge = vec![0; top.edges.ends.len()];
-    for (merge, &label) in top.merges.iter().zip(&top.labels[anchors..]) {
-        node_of_edge[merge.edge as usize] = label;
-    }
-
+    let Anchors {
+        solved: shared,
+        mut of_anchor,
+        mut of_edge,
+        first_loops,
+    } = solve_anchors(&patches, anchors)?;
     let all = || patches.iter().chain([&shared]);
     let roots: usize = all()
         .map(|p| p.parent.iter().filter(|&&up| up == NO_NODE).count())
         .sum();
     let shift = u32::from(roots > 1);
+    if roots > 1 {
+        of_anchor
+            .iter_mut()
+            .chain(&mut of_edge)
+            .for_each(|node| *node = node.wrapping_add(1));
+    }
     let total = shift as usize + all().map(Solved::closed).sum::<usize>();
     let (mut parent, mut weight) = (vec![0; total], vec![K::default(); total]);
 
@@ -76,7 +84,7 @@ pub(super) fn join<K: Key>(
         weight: &mut weight,
     };
     rest.take(shift as usize);
-    rest.take(shared.closed()).fill(&shared, std::iter::empty());
+    rest.take(shared.closed()).fill(&shared, &[]);
     let jobs = (patches.into_iter().zip(maps).zip(first_loops))
         .map(|((patch, map), first_loop)| (rest.take(patch.closed()), patch, map, first_loop))
         .collect();
@@ -84,17 +92,15 @@ pub(super) fn join<K: Key>(
         jobs,
         || (),
         |(), (place, patch, mut map, first_loop)| {
-            let mut nodes =
-                place.fill(&patch, node_of_edge[first_loop..].iter().map(|n| n + shift));
-            nodes.extend(
-                patch
-                    .anchors
-                    .iter()
-                    .map(|&(anchor, _)| top.labels[anchor as usize] + shift),
-            );
-            map.map_inplace(|label| {
-                *label = nodes.get(*label as usize).copied().unwrap_or(NO_NODE)
-            });
+            let mut nodes = place.fill(&patch, &of_edge[first_loop..]);
+            for (node, &(anchor, _)) in nodes[patch.parent.len()..].iter_mut().zip(&patch.anchors) {
+                *node = of_anchor[anchor as usize];
+            }
+            for row in map.rows_mut() {
+                for label in row.into_slice().expect("rows are contiguous") {
+                    *label = nodes.get(*label as usize).copied().unwrap_or(NO_NODE);
+                }
+            }
         },
     )?;
     if roots > 1 {
@@ -107,11 +113,16 @@ pub(super) fn join<K: Key>(
     })
 }
 
-/// Solves the graph of the anchors. Also tells where each patch's loops start among its edges.
-fn solve_anchors<K: Key>(
-    patches: &[Solved<K>],
-    anchors: usize,
-) -> Result<(Patch<K>, Solved<K>, Vec<usize>)> {
+/// The nodes that hold an anchor.
+struct Anchors<K> {
+    solved: Solved<K>,
+    of_anchor: Vec<u32>,
+    /// The node of each patch's loops, from that patch's entry of `first_loops` on.
+    of_edge: Vec<u32>,
+    first_loops: Vec<usize>,
+}
+
+fn solve_anchors<K: Key>(patches: &[Solved<K>], anchors: usize) -> Result<Anchors<K>> {
     let edges: usize = patches
         .iter()
         .map(|p| p.loops.ends.len() + p.links.ends.len())
@@ -137,7 +148,16 @@ fn solve_anchors<K: Key>(
         }
     }
     let solved = top.solve()?;
-    Ok((top, solved, first_loops))
+    let mut of_edge = vec![0; edges];
+    for (merge, &label) in top.merges.iter().zip(&top.labels[anchors..]) {
+        of_edge[merge.edge as usize] = label;
+    }
+    Ok(Anchors {
+        solved,
+        of_anchor: top.labels[..anchors].to_vec(),
+        of_edge,
+        first_loops,
+    })
 }
 
 impl<K> Solved<K> {
@@ -167,19 +187,20 @@ impl<K: Key> Place<'_, K> {
         }
     }
 
-    /// Writes the patch's closed nodes, and returns the final number of each of its nodes.
-    fn fill(self, patch: &Solved<K>, mut open: impl Iterator<Item = u32>) -> Vec<u32> {
-        let mut nodes: Vec<u32> = Vec::with_capacity(patch.parent.len() + patch.anchors.len());
+    /// Writes the patch's closed nodes, and returns the final number of each node, with room for
+    /// the anchors'.
+    fn fill(self, patch: &Solved<K>, open: &[u32]) -> Vec<u32> {
+        let mut nodes = vec![0; patch.parent.len() + patch.anchors.len()];
         let mut slot = 0;
-        for (&up, &weight) in patch.parent.iter().zip(&patch.weight) {
-            if up == OPEN {
-                nodes.extend(open.next());
-            } else {
-                self.parent[slot] = nodes.get(up as usize).copied().unwrap_or(0);
+        for (label, (&up, &weight)) in patch.parent.iter().zip(&patch.weight).enumerate() {
+            // An open node is written too, and then written over: a branch would cost more.
+            if slot < self.parent.len() {
+                self.parent[slot] = nodes[(up as usize).min(label)];
                 self.weight[slot] = weight;
-                nodes.push((self.first + slot) as u32);
-                slot += 1;
             }
+            let shared = open.get(label - slot).copied().unwrap_or(0);
+            nodes[label] = select_unpredictable(up == OPEN, shared, (self.first + slot) as u32);
+            slot += usize::from(up != OPEN);
         }
         nodes
     }

@@ -82,7 +82,6 @@ impl<K: Key> Patch<K> {
         Ok(self.label())
     }
 
-    #[inline(never)]
     fn merge(&mut self) -> Result<()> {
         let vertices = self.role.len() as u32;
         let Sets { up, roots } = &mut self.sets;
