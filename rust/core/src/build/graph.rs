@@ -1,9 +1,11 @@
 //! Max-tree and min-tree of values on the vertices of any graph.
 
+use std::ops::Range;
+
 use ndarray::ArrayViewMut3;
 
 use super::domain::Domain;
-use super::linkage::{ABSENT, INNER, Patch, Solved, ensure_size, join};
+use super::linkage::{ABSENT, Edges, INNER, Patch, Solved, ensure_size, join};
 use crate::error::{ensure, ensure_len};
 use crate::pool::{SERIAL_PIXELS, checkpoint, map_with};
 use crate::{Grid, Hierarchy, Key, Pixel, Result};
@@ -16,6 +18,8 @@ const PATCH_VERTICES: usize = SERIAL_PIXELS;
 pub struct Graph<'a> {
     starts: &'a [u32],
     neighbours: &'a [u32],
+ /// Whether every edge is known to be listed at both ends.
+ is_symmetric: bool,
 }
 
 impl<'a> Graph<'a> {
@@ -34,7 +38,37 @@ impl<'a> Graph<'a> {
                 || (neighbours.iter().fold(0, |a, &b| a.max(b)) as usize) < vertices,
             "`graph` is broken: it names a neighbour beyond its {vertices} vertices"
         );
-        Ok(Self { starts, neighbours })
+        let graph = Self { starts, neighbours, is_symmetric: false };
+Ok(Self { is_symmetric: graph.mirrors_itself(), ..graph })
+    }
+
+    /// True of a symmetric graph whose rows are sorted, as they usually are: going through the rows
+    /// in order then meets the entries of each other row in order too.
+    fn mirrors_itself(&self) -> bool {
+        let mut cursors = self.starts.to_vec();
+        let all_met = (0..self.len()).all(|vertex| {
+            self.row(vertex).iter().all(|&other| {
+                let cursor = &mut cursors[other as usize];
+                let mirror = self.neighbours.get(*cursor as usize);
+                *cursor = cursor.wrapping_add(1);
+                mirror == Some(&(vertex as u32))
+            })
+        });
+        all_met && cursors[..self.len()] == self.starts[1..]
+    }
+
+    /// Each edge that starts in `vertices`. Of an edge listed twice, one is left out if that is easy.
+    fn edges(&self, vertices: Range<usize>, edges: &mut Vec<[u32; 2]>) {
+        edges.resize((self.starts[vertices.end] - self.starts[vertices.start]) as usize, [0; 2]);
+        let mut len = 0;
+        for vertex in vertices {
+            for &other in self.row(vertex) {
+                edges[len] = [vertex as u32, other];
+                let is_back = other < vertex as u32;
+                len += usize::from((other > vertex as u32) | (is_back & !self.is_symmetric));
+            }
+        }
+        edges.truncate(len);
     }
 
     fn len(&self) -> usize {
@@ -122,14 +156,13 @@ fn tree_of_keys<K: Key>(
 /// Each vertex's role in its patch, and the number of anchors.
 fn roles(graph: Graph, domain: &Domain) -> Result<(Vec<u32>, usize)> {
     let mut roles = vec![INNER; graph.len()];
-    for vertex in 0..graph.len() {
-        if vertex.is_multiple_of(PATCH_VERTICES) {
-            checkpoint()?;
-        }
-        for &other in graph.row(vertex) {
-            if other as usize / PATCH_VERTICES != vertex / PATCH_VERTICES {
-                (roles[vertex], roles[other as usize]) = (0, 0);
-            }
+    let mut edges = Vec::new();
+    for first in (0..graph.len()).step_by(PATCH_VERTICES) {
+        checkpoint()?;
+        let run = first..graph.len().min(first + PATCH_VERTICES);
+        graph.edges(run.clone(), &mut edges);
+        for &[from, to] in edges.iter().filter(|[_, to]| !run.contains(&(*to as usize))) {
+            (roles[from as usize], roles[to as usize]) = (0, 0);
         }
     }
     let mut anchors = 0;
@@ -155,30 +188,26 @@ fn solve<K: Key>(
     let run = first..first + map.len();
     roles[run.clone()].clone_into(&mut patch.role);
     keys[run.clone()].clone_into(&mut patch.own);
-    patch.edges.clear();
-    let mut outward = Vec::new();
-    for vertex in run.clone().filter(|&vertex| roles[vertex] != ABSENT) {
-        for other in graph.row(vertex).iter().map(|&other| other as usize) {
-            // Rows are usually sorted. If one isn't, an edge is at worst taken twice.
-            let is_repeat =
-                other < vertex && graph.row(other).binary_search(&(vertex as u32)).is_ok();
-            if is_repeat || other == vertex || roles[other] == ABSENT {
-                continue;
-            }
-            let weight = keys[vertex].max(keys[other]);
-            if run.contains(&other) {
-                patch
-                    .edges
-                    .push(weight, [(vertex - first) as u32, (other - first) as u32]);
-            } else {
-                outward.push((weight, [roles[vertex], roles[other]]));
-            }
+    let Edges { weight, ends } = &mut patch.edges;
+    graph.edges(run.clone(), ends);
+    weight.clear();
+    let mut outward = Edges::default();
+    ends.retain_mut(|edge| {
+        let [from, to] = edge.map(|end| end as usize);
+        let (key, anchors) = (keys[from].max(keys[to]), [roles[from], roles[to]]);
+        if anchors.contains(&ABSENT) {
+            return false;
         }
-    }
+        if !run.contains(&to) {
+            outward.push(key, anchors);
+            return false;
+        }
+        *edge = edge.map(|end| end - first as u32);
+        weight.push(key);
+        true
+    });
     let mut solved = patch.solve()?;
-    outward
-        .into_iter()
-        .for_each(|(weight, ends)| solved.links.push(weight, ends));
+    solved.links.extend(&outward);
     map.copy_from_slice(&patch.labels[..map.len()]);
     Ok(solved)
 }

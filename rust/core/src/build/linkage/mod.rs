@@ -16,7 +16,7 @@ use ndarray::ArrayViewMut3;
 
 pub(super) use self::lattice::{Weights, link_pixels};
 use self::patch::OPEN;
-pub(super) use self::patch::{ABSENT, INNER, Patch, Solved};
+pub(super) use self::patch::{ABSENT, Edges, INNER, Patch, Solved};
 use crate::error::ensure;
 use crate::pool::map_with;
 use crate::{Grid, Hierarchy, Key, NO_NODE, Result, Tree};
@@ -142,12 +142,10 @@ fn solve_anchors<K: Key>(patches: &[Solved<K>], anchors: usize) -> Result<Anchor
             (top.role[anchor as usize], top.own[anchor as usize]) = (INNER, own);
         }
         first_loops.push(top.edges.ends.len());
-        for edges in [&patch.loops, &patch.links] {
-            top.edges.weight.extend(&edges.weight);
-            top.edges.ends.extend(&edges.ends);
-        }
-    }
-    let solved = top.solve()?;
+        top.edges.extend(&patch.loops);
+top.edges.extend(&patch.links);
+}
+let solved = top.solve()?;
     let mut of_edge = vec![0; edges];
     for (merge, &label) in top.merges.iter().zip(&top.labels[anchors..]) {
         of_edge[merge.edge as usize] = label;
