@@ -6,6 +6,7 @@ Inputs named "x10" have ten times the pixels of the one before, to show how time
 from functools import partial
 
 import higra as hg
+import inputs
 import numpy as np
 import pylena
 from harness import Case
@@ -28,7 +29,7 @@ def quantised(image, dtype):
 
 
 def photograph(side):
-    return np.pad(data.camera(), (0, side - SIDE), mode="symmetric")
+    return inputs.mosaic(data.camera(), side)
 
 
 def images():
@@ -40,8 +41,8 @@ def images():
         "blurred noise, f32": lambda n: ndi.gaussian_filter(noise(n, n), 1.2),
         "noise, u8": lambda n: quantised(noise(n, n), np.uint8),
         "noise, f32": lambda n: noise(n, n),
-        "ramp, f32": lambda n: np.arange(n * n, dtype=np.float32).reshape(n, n),
-        "checkerboard, u8": lambda n: (np.indices((n, n)).sum(axis=0) % 2).astype(np.uint8),
+        "ramp, f32": inputs.ramp,
+        "checkerboard, u8": inputs.checkerboard,
     }
     for name, make in makers.items():
         yield name, make(SIDE)
@@ -56,12 +57,22 @@ def images():
 
 
 def shapes_case(name, image):
-    peers = {"Higra": partial(hg.component_tree_tree_of_shapes_image, image, "none")}
     if image.dtype == np.uint8:
-        peers = {"pylena": partial(pylena.morpho.tos3d if image.ndim == 3 else pylena.morpho.tos, image)}
-    target = 10.0 if image.dtype.kind == "f" else 2.0
+        peer = pylena.morpho.tos3d if image.ndim == 3 else pylena.morpho.tos
+        peers = {"pylena": partial(peer, image)}
+    elif image.size > 10**6:
+        # Higra needs over ten seconds here, so only the smaller image has a ratio.
+        peers = {}
+    else:
+        peers = {"Higra": partial(hg.component_tree_tree_of_shapes_image, image, "none")}
+    target = (10.0 if image.dtype.kind == "f" else 2.0) if peers else None
     return Case(
-        "tree of shapes", name, lambda n: tm.tree_of_shapes(image, n_jobs=n), peers, target, image.size
+        "tree of shapes",
+        name,
+        lambda n: tm.tree_of_shapes(image, n_jobs=n),
+        peers,
+        target,
+        image.size,
     )
 
 
@@ -73,7 +84,11 @@ def alpha_case(name, image, connectivity, bands=False):
         f"alpha-tree, connectivity {connectivity}",
         name,
         lambda n: tm.alpha_tree(image, connectivity, n_jobs=n),
-        {"Higra": lambda: hg.quasi_flat_zone_hierarchy(graph, hg.weight_graph(graph, image, distance))},
+        {
+            "Higra": lambda: hg.quasi_flat_zone_hierarchy(
+                graph, hg.weight_graph(graph, image, distance)
+            )
+        },
         5.0,
         graph.num_vertices(),
     )
@@ -100,7 +115,9 @@ def graph_case(name, ends, values):
 
 def mesh(vertices):
     """The edges of a triangulation of random points, which are numbered in no order."""
-    starts, others = Delaunay(np.random.default_rng(0).random((vertices, 2))).vertex_neighbor_vertices
+    starts, others = Delaunay(
+        np.random.default_rng(0).random((vertices, 2))
+    ).vertex_neighbor_vertices
     ends = np.array([np.repeat(np.arange(vertices), np.diff(starts)), others])
     return ends[:, ends[0] < ends[1]]
 
@@ -112,7 +129,10 @@ def cases():
         # Higra's explicit graph of 26 neighbours takes gigabytes on the large volumes.
         if image.ndim == 2 or "x10" not in name:
             yield alpha_case(name, image, image.ndim)
-    for name, image in (("RGB u8", data.astronaut()), ("RGB f32", data.astronaut() + noise(512, 512, 3))):
+    for name, image in (
+        ("RGB u8", data.astronaut()),
+        ("RGB f32", data.astronaut() + noise(512, 512, 3)),
+    ):
         yield from (alpha_case(f"astronaut, {name}", image, reach, bands=True) for reach in (1, 2))
     for suffix, side, vertices in (("", SIDE, 50_000), (" x10", LARGE_SIDE, 500_000)):
         lattice = hg.get_4_adjacency_graph((side, side)).edge_list()

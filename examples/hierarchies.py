@@ -1,4 +1,4 @@
-"""One photograph simplified by five trees. Run as ``python examples/hierarchies.py OUTPUT_FOLDER``."""
+"""One photograph simplified by five trees: ``python examples/hierarchies.py OUTPUT_FOLDER``."""
 
 import sys
 from pathlib import Path

@@ -1,6 +1,9 @@
 """The tree of shapes, alpha-tree, quadtree and graph trees, against their definitions and peers."""
 
 import itertools
+import re
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +13,8 @@ from scipy.sparse.csgraph import connected_components
 from skimage import data as samples
 
 import treemorph as tm
-from treemorph.hierarchies import graph_min_tree
 
+ROOT = Path(__file__).parents[1]
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 BUILDERS = [tm.tree_of_shapes, tm.alpha_tree, tm.quadtree]
 SMALL = [(9,), (1, 7), (2, 2), (7, 8), (11, 10), (6, 1, 6), (5, 6, 5)]
@@ -340,12 +343,14 @@ def test_graph_trees_match_their_definition(rng, edges):
     for levels in (3, 1000):
         ends, values = rng.integers(30, size=(2, edges)), rng.integers(levels, size=30)
         valid = random_valid(rng, 30)
-        for build, sign in ((tm.graph_max_tree, 1), (graph_min_tree, -1)):
+        for build, sign in ((tm.graph_max_tree, 1), (tm.graph_min_tree, -1)):
             expected = {}
             for level in np.unique(sign * values):
                 for region in components(ends, valid & (sign * values >= level)):
                     expected[region] = sign * level
-            assert regions(build(adjacency(ends, 30), values, valid)) == set(expected.items())
+            graph = adjacency(ends, 30)
+            for form in (graph, graph + graph.T, graph + sparse.triu(graph.T, 20)):
+                assert regions(build(form, values, valid)) == set(expected.items())
 
 
 @pytest.mark.parametrize("levels", [4, 10**9])
@@ -357,7 +362,7 @@ def test_graph_tree_of_the_lattice_is_the_image_s(rng, levels):
     for form in (graph, graph.T, graph + graph.T):
         np.testing.assert_array_equal(ours(tm.graph_max_tree(form, image)), expected)
     image = np.where(random_valid(rng, image.shape, 0.5), image, np.nan)
-    found, expected = graph_min_tree(graph, image), tm.min_tree(image)
+    found, expected = tm.graph_min_tree(graph, image), tm.min_tree(image)
     np.testing.assert_array_equal(
         found.filter(found["area"] >= 9), expected.filter(expected["area"] >= 9)
     )
@@ -491,3 +496,22 @@ def test_bad_options_are_refused():
         tm.graph_max_tree(sparse.eye_array(2), [0, 1, 2])
     with pytest.raises(ValueError, match="beyond its 2 vertices"):
         tm.graph_max_tree(sparse.csr_array(([1], [7], [0, 1, 1]), shape=(2, 2)), [0, 1])
+
+
+def test_the_example_draws_its_picture(tmp_path):
+    runpy.run_path(ROOT / "examples/hierarchies.py")["main"](tmp_path)
+    assert 0 < (tmp_path / "hierarchies.jpg").stat().st_size < 200_000
+
+
+def test_the_page_s_code_does_what_it_says():
+    names = {}
+    for code in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/hierarchies.md").read_text(), re.S
+    ):
+        exec(code, names)
+    ends = lattice((512, 512), 2)
+    close = ends[:, steps(samples.astronaut(), ends, np.inf) <= 8]
+    count = connected_components(adjacency(close, 512**2), directed=False)[0]
+    assert len(np.unique(names["zones"])) == count
+    means = samples.camera().reshape(32, 16, 32, 16).mean(axis=(1, 3))
+    np.testing.assert_allclose(names["blocks"][::16, ::16], means)

@@ -196,7 +196,7 @@ def graph_max_tree(
         Vertices ``i`` and ``j`` are neighbours if ``graph[i, j]`` or ``graph[j, i]`` is not zero.
     values : array_like of n values
         One per vertex. An image will do: its pixels are the vertices in raster order, and results
-        have its shape. Attributes of position and outline refer to this array, not to the graph.
+        have its shape. Attributes that need positions or outlines are refused.
     valid : array_like of bool, optional
         True where a vertex counts; NaN and masked values never do.
     n_jobs : int, optional

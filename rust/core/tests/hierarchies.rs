@@ -24,7 +24,14 @@ fn scrambled(len: usize) -> impl Iterator<Item = u8> {
 #[test]
 fn trees_pass_the_checks_for_outside_arrays() {
     let shapes: [&[usize]; 8] = [
-        &[1], &[2, 1, 2], &[33_000], &[257, 129], &[17_000, 2], &[2, 2, 9_000], &[9_000, 2, 2], &[33, 65, 17],
+        &[1],
+        &[2, 1, 2],
+        &[33_000],
+        &[257, 129],
+        &[17_000, 2],
+        &[2, 2, 9_000],
+        &[9_000, 2, 2],
+        &[33, 65, 17],
     ];
     for shape in shapes {
         let grid = Grid::new(shape).unwrap();
@@ -43,7 +50,11 @@ fn trees_pass_the_checks_for_outside_arrays() {
 fn wrong_lengths_are_errors() {
     let grid = Grid::new(&[2, 2]).unwrap();
     assert!(trees(&[0; 3], grid, None).iter().all(Result::is_err));
-    assert!(trees(&[0; 4], grid, Some(&[true; 5])).iter().all(Result::is_err));
+    assert!(
+        trees(&[0; 4], grid, Some(&[true; 5]))
+            .iter()
+            .all(Result::is_err)
+    );
     assert!(alpha_tree::<u8>(&[], 0, grid, None, Metric::Euclidean).is_err());
 }
 
@@ -65,6 +76,12 @@ fn a_size_past_the_limit_is_refused_before_the_pixels_are_read() {
 fn builders_can_be_cancelled() {
     let pool = Pool::new(1).unwrap();
     pool.cancel();
-    let results = pool.threads().install(|| trees(&[0; 4], Grid::new(&[4]).unwrap(), None));
-    assert!(results.into_iter().all(|result| result == Err(Error::Cancelled)));
+    let results = pool
+        .threads()
+        .install(|| trees(&[0; 4], Grid::new(&[4]).unwrap(), None));
+    assert!(
+        results
+            .into_iter()
+            .all(|result| result == Err(Error::Cancelled))
+    );
 }

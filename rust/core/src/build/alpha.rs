@@ -38,7 +38,7 @@ pub fn alpha_tree<T: Pixel>(
     metric: Metric,
 ) -> Result<Hierarchy<f64>> {
     ensure_size(&grid)?;
-    let domain = Domain::new(image, bands, &grid, valid)?;
+    let domain = Domain::new("image", image, bands, &grid, valid)?;
     let metric = if bands == 1 {
         Metric::Chebyshev
     } else {

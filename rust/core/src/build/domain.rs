@@ -7,16 +7,17 @@ use crate::{Grid, Pixel, Result};
 pub(super) struct Domain(Option<Vec<bool>>);
 
 impl Domain {
-    /// Checks the sizes of an image of interleaved bands and of its `valid` flags.
+    /// Checks the sizes of the argument `name`, an image of interleaved bands, and of `valid`.
     pub fn new<T: Pixel>(
+        name: &str,
         image: &[T],
         bands: usize,
         grid: &Grid,
         valid: Option<&[bool]>,
     ) -> Result<Self> {
-        ensure!(bands > 0, "`image` must have at least one band");
+        ensure!(bands > 0, "`{name}` must have at least one band");
         ensure_len(
-            "image",
+            name,
             image.len(),
             grid.size().saturating_mul(bands),
             "pixel and band",
@@ -35,7 +36,7 @@ impl Domain {
         }
         ensure!(
             flags.as_ref().is_none_or(|flags| flags.contains(&true)),
-            "`image` has no valid pixel: all are NaN, masked or outside `valid`"
+            "`{name}` has no valid pixel: all are NaN, masked or outside `valid`"
         );
         Ok(Self(flags))
     }

@@ -18,8 +18,8 @@ const PATCH_VERTICES: usize = SERIAL_PIXELS;
 pub struct Graph<'a> {
     starts: &'a [u32],
     neighbours: &'a [u32],
- /// Whether every edge is known to be listed at both ends.
- is_symmetric: bool,
+    /// Whether every edge is known to be listed at both ends.
+    is_symmetric: bool,
 }
 
 impl<'a> Graph<'a> {
@@ -38,8 +38,15 @@ impl<'a> Graph<'a> {
                 || (neighbours.iter().fold(0, |a, &b| a.max(b)) as usize) < vertices,
             "`graph` is broken: it names a neighbour beyond its {vertices} vertices"
         );
-        let graph = Self { starts, neighbours, is_symmetric: false };
-Ok(Self { is_symmetric: graph.mirrors_itself(), ..graph })
+        let graph = Self {
+            starts,
+            neighbours,
+            is_symmetric: false,
+        };
+        Ok(Self {
+            is_symmetric: graph.mirrors_itself(),
+            ..graph
+        })
     }
 
     /// True of a symmetric graph whose rows are sorted, as they usually are: going through the rows
@@ -59,7 +66,10 @@ Ok(Self { is_symmetric: graph.mirrors_itself(), ..graph })
 
     /// Each edge that starts in `vertices`. Of an edge listed twice, one is left out if that is easy.
     fn edges(&self, vertices: Range<usize>, edges: &mut Vec<[u32; 2]>) {
-        edges.resize((self.starts[vertices.end] - self.starts[vertices.start]) as usize, [0; 2]);
+        edges.resize(
+            (self.starts[vertices.end] - self.starts[vertices.start]) as usize,
+            [0; 2],
+        );
         let mut len = 0;
         for vertex in vertices {
             for &other in self.row(vertex) {
@@ -120,7 +130,7 @@ fn component_tree<T: Pixel>(
 ) -> Result<Hierarchy<T>> {
     ensure_size(&grid)?;
     ensure_len("values", values.len(), graph.len(), "vertex")?;
-    let domain = Domain::new(values, 1, &grid, valid)?;
+    let domain = Domain::new("values", values, 1, &grid, valid)?;
     let orient = |key: T::Key| if bright_leaves { !key } else { key };
     let keys: Vec<T::Key> = values.iter().map(|value| orient(value.key())).collect();
     let Hierarchy { tree, level } = tree_of_keys(graph, &keys, &domain, grid)?;
@@ -161,7 +171,10 @@ fn roles(graph: Graph, domain: &Domain) -> Result<(Vec<u32>, usize)> {
         checkpoint()?;
         let run = first..graph.len().min(first + PATCH_VERTICES);
         graph.edges(run.clone(), &mut edges);
-        for &[from, to] in edges.iter().filter(|[_, to]| !run.contains(&(*to as usize))) {
+        for &[from, to] in edges
+            .iter()
+            .filter(|[_, to]| !run.contains(&(*to as usize)))
+        {
             (roles[from as usize], roles[to as usize]) = (0, 0);
         }
     }

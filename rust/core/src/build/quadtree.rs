@@ -25,7 +25,7 @@ pub fn quadtree<T: Pixel>(
     grid: Grid,
     valid: Option<&[bool]>,
 ) -> Result<Hierarchy<f64>> {
-    squares(Domain::new(image, 1, &grid, valid)?, grid)
+    squares(Domain::new("image", image, 1, &grid, valid)?, grid)
 }
 
 /// The squares of one side, and which of them hold a valid pixel.

@@ -143,9 +143,9 @@ fn solve_anchors<K: Key>(patches: &[Solved<K>], anchors: usize) -> Result<Anchor
         }
         first_loops.push(top.edges.ends.len());
         top.edges.extend(&patch.loops);
-top.edges.extend(&patch.links);
-}
-let solved = top.solve()?;
+        top.edges.extend(&patch.links);
+    }
+    let solved = top.solve()?;
     let mut of_edge = vec![0; edges];
     for (merge, &label) in top.merges.iter().zip(&top.labels[anchors..]) {
         of_edge[merge.edge as usize] = label;

@@ -25,7 +25,10 @@ pub(in crate::build) struct Edges<K> {
 }
 
 impl<K: Copy> Edges<K> {
- pub fn extend(&mut self, more: &Self) { self.weight.extend(&more.weight); self.ends.extend(&more.ends); }
+    pub fn extend(&mut self, more: &Self) {
+        self.weight.extend(&more.weight);
+        self.ends.extend(&more.ends);
+    }
 
     pub fn push(&mut self, weight: K, ends: [u32; 2]) {
         self.weight.push(weight);

@@ -45,7 +45,7 @@ pub fn tree_of_shapes<T: Pixel>(
     valid: Option<&[bool]>,
 ) -> Result<Hierarchy<T>> {
     ensure_size(&grid)?;
-    let domain = Domain::new(image, 1, &grid, valid)?;
+    let domain = Domain::new("image", image, 1, &grid, valid)?;
     let keys: Vec<T::Key> = image.iter().map(|pixel| pixel.key()).collect();
     let Ranks {
         of_pixel,
