@@ -90,6 +90,13 @@ def test_transparent_pixels_join_nothing_and_opacity_stays(channels):
     assert_array_equal(filtered("a.png"), image)
 
 
+def test_a_blank_plane_does_not_fail_its_cube(rng):
+    plane = noise(rng, 8, 9).astype(np.float32)
+    np.save("a.npy", [plane, plane * np.nan])
+    result = filtered("a.npy", "--min area 5 --per-plane")
+    assert_array_equal(result, [opened(plane), plane * np.nan])
+
+
 def test_options_reach_the_filter(rng):
     image = noise(rng, 20, 20)
     np.save("a.npy", image)

@@ -363,7 +363,7 @@ DISC = np.hypot(*np.mgrid[-20:20, -24:24]) < 12
         ("black-strokes.png", DISC[..., None] * np.uint8([0, 0, 0, 255])),
         ("opaque.png", np.where(DISC[..., None], 255, np.uint8([0, 0, 0, 255]))),
         ("labels.png", (DISC * (1 + np.arange(48) % 3)).astype(np.uint8)),
-        ("noisy.jpg", DISC * np.uint8(255)),
+        ("once-jpeg.png", (DISC * 253 + np.arange(48) % 3).astype(np.uint8)),
         ("nan.tif", np.where(DISC, np.float32(1), np.nan)),
         ("blank.png", np.full(DISC.shape, 3, np.uint8)),
     ],
@@ -371,6 +371,12 @@ DISC = np.hypot(*np.mgrid[-20:20, -24:24]) < 12
 def test_masks_however_they_were_saved(name, image):
     Image.fromarray(image).save(name)
     assert_array_equal(tm.read_mask(name), DISC & (name != "blank.png"), strict=True)
+
+
+@pytest.mark.parametrize("quality", [50, 95, 100])
+def test_jpeg_noise_is_not_taken_for_labels(quality):
+    Image.fromarray(DISC * np.uint8(255)).save("a.jpg", quality=quality)
+    assert_array_equal(tm.read_mask("a.jpg"), DISC)
 
 
 def test_a_photograph_is_a_mask_only_with_a_threshold(rng):

@@ -58,7 +58,7 @@ class Journal:
 
     def is_complete(self, entry: Entry) -> bool:
         """Tell whether all of an entry's outputs are there."""
-        return all((self.folder / name).exists() for name in entry.outputs)
+        return all((self.folder / name).is_file() for name in entry.outputs)
 
     def is_untouched(self, name: str) -> bool:
         """Tell whether a file about the whole batch is still as this command wrote it."""

@@ -9,6 +9,20 @@ import click
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
+class _Option(click.Option):
+    """Leaves a number's range out of the help, where it is only noise."""
+
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
+def option(*names: str, **settings: Any) -> Decorator:
+    """Like `click.option`."""
+    return click.option(*names, cls=_Option, **settings)
+
+
 def _together(*decorators: Decorator) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
@@ -23,8 +37,8 @@ input_options = _together(
     click.argument(
         "inputs", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
     ),
-    click.option("-r", "--recursive", is_flag=True, help="Also look in subfolders."),
-    click.option(
+    option("-r", "--recursive", is_flag=True, help="Also look in subfolders."),
+    option(
         "--index",
         type=click.IntRange(min=0),
         metavar="N",
@@ -33,7 +47,7 @@ input_options = _together(
 )
 
 output_options = _together(
-    click.option(
+    option(
         "-o",
         "--output",
         required=True,
@@ -41,35 +55,35 @@ output_options = _together(
         metavar="FOLDER",
         help="Where the results go. It is made if needed.",
     ),
-    click.option("--overwrite", is_flag=True, help="Replace files that exist."),
-    click.option("--resume", is_flag=True, help="Skip the inputs that an earlier run finished."),
-    click.option(
+    option("--overwrite", is_flag=True, help="Replace files that exist."),
+    option("--resume", is_flag=True, help="Skip the inputs that an earlier run finished."),
+    option(
         "-j",
         "--jobs",
         type=click.IntRange(-1024, 1024),
         metavar="N",
         help="Threads, and so images in memory at once.  [default: all cores]",
     ),
-    click.option(
+    option(
         "--max-pixels",
         type=click.IntRange(min=1),
         metavar="N",
         help="Refuse larger images.  [default: 2^31]",
     ),
-    click.option("-q", "--quiet", is_flag=True, help="Show errors and warnings only."),
+    option("-q", "--quiet", is_flag=True, help="Show errors and warnings only."),
 )
 
 tree_options = _together(
-    click.option(
+    option(
         "--tree",
         type=click.Choice(["max", "min", "shapes"]),
         help="Work on bright components (max), dark ones (min) or both (shapes).  [default: max]",
     ),
-    click.option(
+    option(
         "--connectivity",
         type=click.IntRange(1, 3),
         metavar="N",
         help="1 joins pixels across faces only.  [default: all neighbours]",
     ),
-    click.option("--per-plane", is_flag=True, help="Treat a stack as 2-D images, not as a volume."),
+    option("--per-plane", is_flag=True, help="Treat a stack as 2-D images, not as a volume."),
 )

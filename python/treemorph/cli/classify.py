@@ -8,71 +8,75 @@ from typing import Any
 import click
 
 from ._batch import Batch, batch_options
-from ._options import tree_options
+from ._options import option, tree_options
 
 
-def _names(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
+def _names(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> list[str] | None:
     return None if text is None else text.replace(",", " ").split()
 
 
-def _count(context: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
-    return text if text in (None, "auto") else click.IntRange(1, 64).convert(text, option, context)
+def _count(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> int | str | None:
+    return (
+        text if text in (None, "auto") else click.IntRange(1, 64).convert(text, parameter, context)
+    )
 
 
 def _lengths(
-    context: click.Context, option: click.Parameter, text: str | None
+    context: click.Context, parameter: click.Parameter, text: str | None
 ) -> list[float] | None:
     length = click.FloatRange(0, min_open=True)
-    return None if text is None else [length(part, option, context) for part in text.split(",")]
+    return None if text is None else [length(part, parameter, context) for part in text.split(",")]
 
 
 def _limit(name: str, help: str) -> Any:
-    return click.option(name, type=click.FloatRange(min=0), metavar="VALUE", help=help)
+    return option(name, type=click.FloatRange(min=0), metavar="VALUE", help=help)
 
 
 @click.command("classify")
-@click.option(
+@option(
     "--attributes",
     callback=_names,
     metavar="NAME,...",
     help="What tells the classes apart, such as level,elongation,log_area.  [default: relief]",
 )
-@click.option(
-    "--classes", "n_classes", callback=_count, metavar="N", help="How many.  [default: auto]"
-)
+@option("--classes", "n_classes", callback=_count, metavar="N", help="How many.  [default: auto]")
 @_limit("--min-area", "Leave out smaller components.  [default: 20 pixels]")
 @_limit("--max-area", "Leave out larger components.")
 @_limit("--min-height", "Leave out components of less contrast.")
-@click.option(
+@option(
     "--density",
     type=click.Choice(["gaussian", "student", "copula"]),
     help="The form of each class.  [default: gaussian]",
 )
-@click.option(
+@option(
     "--channel",
     type=click.IntRange(min=0),
     metavar="N",
     help="Which channel, from 0.  [default: the luma of RGB]",
 )
-@click.option(
+@option(
     "--spacing",
     callback=_lengths,
     metavar="[Z,]Y,X",
     help="Measure with this pixel size, and not in pixels.",
 )
 @tree_options
-@click.option(
+@option(
     "--shared-model",
     is_flag=True,
     help="Fit one model to all inputs, so that a class means the same in each; save it.",
 )
-@click.option(
+@option(
     "--model",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Apply a saved model, with the attributes and limits that it was fitted with.",
 )
-@click.option("--report", is_flag=True, help="Also write report.html, with pictures.")
+@option("--report", is_flag=True, help="Also write report.html, with pictures.")
 @batch_options(not_settings=["report"])
 def command(
     batch: Batch,
@@ -91,7 +95,7 @@ def command(
     \b
     Examples:
       treemorph classify cells.tif -o out/ --report
-      treemorph classify plate/ -o out/ --attributes level,elongation --classes 2 --shared-model
+      treemorph classify plate/ -o out/ --attributes level,elongation --classes 2
     """
     if shared_model and model is not None:
         raise click.UsageError("--shared-model fits a model and --model applies one; give one")

@@ -10,7 +10,7 @@ import click
 
 from ._batch import Batch, Job, batch_options
 from ._images import separate_images, split_alpha
-from ._options import tree_options
+from ._options import option, tree_options
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,13 +28,13 @@ _BECOMES = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), ".png") | {
 
 
 @click.command("filter")
-@click.option(
+@option(
     "--min-area",
     type=click.IntRange(min=1),
     metavar="PIXELS",
     help="Remove the components that are smaller.",
 )
-@click.option(
+@option(
     "--min",
     "lower",
     type=(str, float),
@@ -42,7 +42,7 @@ _BECOMES = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), ".png") | {
     metavar="ATTRIBUTE VALUE",
     help="Remove the components where an attribute is lower. Repeatable.",
 )
-@click.option(
+@option(
     "--max",
     "upper",
     type=(str, float),
@@ -50,7 +50,7 @@ _BECOMES = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), ".png") | {
     metavar="ATTRIBUTE VALUE",
     help="Remove the components where an attribute is higher. Repeatable.",
 )
-@click.option(
+@option(
     "--rule",
     type=click.Choice(["direct", "min", "max", "subtractive", "viterbi"]),
     default="direct",
@@ -125,13 +125,18 @@ def _filter_in_place(
     per_plane: bool,
     filter_grey: Callable[..., NDArray[Any]],
 ) -> None:
+    import numpy as np
+
     bands, valid = split_alpha(image, metadata)
     if bands.ndim == len(metadata.geometry().shape):
         bands = bands[..., None]
     for where in separate_images(metadata, per_plane=per_plane):
         for band in range(bands.shape[-1]):
             grey = bands[where][..., band]
-            filtered = filter_grey(grey, None if valid is None else valid[where])
+            counted = None if valid is None else valid[where]
+            if np.isnan(grey if counted is None else grey[counted]).all():
+                continue  # A blank plane of a cube stays as it is.
+            filtered = filter_grey(grey, counted)
             grey[...] = filtered
             if filtered.dtype != grey.dtype and (grey != filtered).any():
                 raise ValueError(f"the result doesn't fit {grey.dtype}; choose another --rule")

@@ -51,7 +51,7 @@ def read_mask(path: str | os.PathLike[str], *, threshold: float | None = None) -
     elif metadata.axes.endswith("C"):
         values = values.max(axis=-1)
     if threshold is None:
-        threshold = _dividing_level(values)
+        threshold = _dividing_level(values, is_lossy=metadata.format == "JPEG")
     if threshold is None:
         raise ValueError(
             f"{path}: not a mask, as it has many grey levels; save it in black and white, "
@@ -60,7 +60,7 @@ def read_mask(path: str | os.PathLike[str], *, threshold: float | None = None) -
     return values > threshold
 
 
-def _dividing_level(values: NDArray[Any]) -> float | None:
+def _dividing_level(values: NDArray[Any], *, is_lossy: bool) -> float | None:
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(levels) < 2:
         # A blank 8-bit mask may be a near-black grey, but 1 is the usual true.
@@ -69,10 +69,11 @@ def _dividing_level(values: NDArray[Any]) -> float | None:
     low, high = float(levels[0]), float(levels[-1])
     if len(levels) == 2:
         return low
-    if low == 0 and len(levels) <= _MAX_LABELS and (levels % 1 == 0).all():
+    shades = np.digitize(levels, [0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high])
+    # Faint noise on black and white also has few levels, but none of them half way.
+    is_noisy = is_lossy or (1 not in shades and np.count_nonzero(shades == 2) > 1)
+    if low == 0 and len(levels) <= _MAX_LABELS and (levels % 1 == 0).all() and not is_noisy:
         return 0.0
-    dark, middle, bright = np.histogram(
-        levels, np.interp([0, 0.25, 0.75, 1], [0, 1], [low, high]), weights=counts
-    )[0]
+    dark, middle, bright = np.bincount(shades, counts)
     is_two_tone = middle < min(dark, bright) and middle < 0.1 * values.size
     return (low + high) / 2 if is_two_tone else None
