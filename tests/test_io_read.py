@@ -1,6 +1,7 @@
 """Reading files that other libraries wrote, and refusing the ones that can't be read rightly."""
 
 import struct
+import sys
 import zlib
 
 import imagecodecs
@@ -338,6 +339,13 @@ def test_the_size_limit_can_be_moved(monkeypatch):
     assert tm.read_image("a.png").shape == (10, 10)
     with pytest.raises(ValueError, match="Pillow's limit"):
         tm.read_image("a.jpg")
+
+
+def test_a_missing_extra_names_its_cure(monkeypatch):
+    fits.writeto("a.fits", np.eye(2))
+    monkeypatch.setitem(sys.modules, "astropy", None)
+    with pytest.raises(ModuleNotFoundError, match=r"treemorph\[astro\]"):
+        tm.read_image("a.fits")
 
 
 def test_wrong_arguments(tmp_path):

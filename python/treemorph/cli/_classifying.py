@@ -43,7 +43,7 @@ class Classifier:
         report: bool,
     ) -> None:
         self.batch, self.channel, self.per_plane, self.report = batch, channel, per_plane, report
-        self.options = options | {"volume": True}
+        self.options: dict[str, Any] = options | {"volume": True}
         self._only_example: Example | None = None
         batch.check_free(SUMMARY)
         if report:
@@ -100,7 +100,7 @@ class Classifier:
         if len(parts) > 1 and "model" not in options:
             # A class must mean the same at every time point.
             model = fit_collection([image for _, image in parts], **options, n_jobs=threads)
-            options = options | {"model": model}
+            options = {**options, "model": model}
         labels = np.full(metadata.geometry().shape, -1, np.int16)
         counts = []
         for position, (where, image) in enumerate(parts):

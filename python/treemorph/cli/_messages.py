@@ -5,6 +5,8 @@ import sys
 from contextvars import ContextVar
 from pathlib import Path
 
+import click
+
 INTERRUPTED = 130
 EXPECTED = (ValueError, TypeError, OSError, ImportError, MemoryError)
 """What bad input, a full disk or a missing extra raises."""
@@ -35,16 +37,21 @@ def describe(error: BaseException, source: Path | None = None) -> str:
     else:
         text = f"unexpected {type(error).__name__}: {error}"
     text = text.removeprefix(f"{source}: ")
-    text = re.sub(
-        r"`(?:n_)?(index|max_pixels|connectivity|min_area|max_area|min_height|spacing|density|channel|model|tree|jobs|classes|attributes)`",
-        _as_option,
-        " ".join(text.split()),
-    )
+    text, flags = " ".join(text.split()), _flags()
+    text = re.sub(r"`(\w+)`", lambda argument: flags.get(argument[1], argument[0]), text)
     return text if source is None else f"{source}: {text}"
 
 
-def _as_option(argument: re.Match[str]) -> str:
-    return "--" + argument[1].replace("_", "-")
+def _flags() -> dict[str, str]:
+    """Map the library's argument names to the running subcommand's options."""
+    context = click.get_current_context(silent=True)
+    if context is None:
+        return {}
+    command: click.Command | None = context.command
+    if isinstance(command, click.Group):
+        command = command.get_command(context, context.invoked_subcommand or "")
+    flags = {str(option.name): option.opts[-1] for option in command.params} if command else {}
+    return flags | {"n_jobs": "--jobs"}
 
 
 def show_warning(message: Warning | str, *where: object, **ignored: object) -> None:

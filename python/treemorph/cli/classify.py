@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ._batch import Batch, batch_options
-from ._options import option, tree_options
+from ._options import Decorator, option, tree_options
 
 
 def _names(
@@ -20,9 +20,7 @@ def _names(
 def _count(
     context: click.Context, parameter: click.Parameter, text: str | None
 ) -> int | str | None:
-    return (
-        text if text in (None, "auto") else click.IntRange(1, 64).convert(text, parameter, context)
-    )
+    return text if text in (None, "auto") else click.IntRange(1, 64)(text, parameter, context)
 
 
 def _lengths(
@@ -32,7 +30,7 @@ def _lengths(
     return None if text is None else [length(part, parameter, context) for part in text.split(",")]
 
 
-def _limit(name: str, help: str) -> Any:
+def _limit(name: str, help: str) -> Decorator:
     return option(name, type=click.FloatRange(min=0), metavar="VALUE", help=help)
 
 

@@ -10,7 +10,7 @@ import click
 
 from ._batch import Batch, Job, batch_options
 from ._images import separate_images, split_alpha
-from ._options import option, tree_options
+from ._options import Decorator, option, tree_options
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,6 +27,13 @@ _BECOMES = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), ".png") | {
 }
 
 
+def _bound(flag: str, side: str) -> Decorator:
+    help = f"Remove the components where an attribute is {side}. Repeatable."
+    return option(
+        flag, side, type=(str, float), multiple=True, metavar="ATTRIBUTE VALUE", help=help
+    )
+
+
 @click.command("filter")
 @option(
     "--min-area",
@@ -34,22 +41,8 @@ _BECOMES = dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), ".png") | {
     metavar="PIXELS",
     help="Remove the components that are smaller.",
 )
-@option(
-    "--min",
-    "lower",
-    type=(str, float),
-    multiple=True,
-    metavar="ATTRIBUTE VALUE",
-    help="Remove the components where an attribute is lower. Repeatable.",
-)
-@option(
-    "--max",
-    "upper",
-    type=(str, float),
-    multiple=True,
-    metavar="ATTRIBUTE VALUE",
-    help="Remove the components where an attribute is higher. Repeatable.",
-)
+@_bound("--min", "lower")
+@_bound("--max", "higher")
 @option(
     "--rule",
     type=click.Choice(["direct", "min", "max", "subtractive", "viterbi"]),
@@ -63,7 +56,7 @@ def command(
     batch: Batch,
     min_area: int | None,
     lower: Bounds,
-    upper: Bounds,
+    higher: Bounds,
     rule: str,
     tree: str | None,
     connectivity: int | None,
@@ -79,7 +72,7 @@ def command(
       treemorph filter raw/ -o clean/ --min-area 64
       treemorph filter cells.tif -o out/ --tree min --min height 20
     """
-    if min_area is None and not lower and not upper:
+    if min_area is None and not lower and not higher:
         raise click.UsageError("say what to remove, with --min-area, --min or --max")
 
     import numpy as np
@@ -88,21 +81,21 @@ def command(
     from ..filters import area_closing, area_opening
     from ..hierarchies import tree_of_shapes
 
-    if any(np.isnan(value) for _, value in lower + upper):
+    if any(np.isnan(value) for _, value in lower + higher):
         raise click.UsageError("--min and --max take a number, not NaN")
     build = {"max": max_tree, "min": min_tree, "shapes": tree_of_shapes}[tree or "max"]
 
     def filter_grey(
         grey: NDArray[Any], valid: NDArray[np.bool_] | None, threads: int
     ) -> NDArray[Any]:
-        if min_area is not None and not lower and not upper and tree != "shapes":
+        if min_area is not None and not lower and not higher and tree != "shapes":
             by_area = area_closing if tree == "min" else area_opening
             return by_area(grey, min_area, connectivity, valid, threads, volume=True)
         nodes = build(grey, connectivity, valid, threads, volume=True)
         keep = nodes["area"] >= (min_area or 0)
         for name, value in lower:
             keep &= _scalar(nodes, name) >= value
-        for name, value in upper:
+        for name, value in higher:
             keep &= _scalar(nodes, name) <= value
         return nodes.filter(keep, rule)
 

@@ -2,9 +2,10 @@
 
 import bz2
 import io
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,39 +22,50 @@ from .metadata import Metadata, Opened, pixel_size
 # Cards that describe how the old file stored its values.
 _STALE = ("BLANK", "CHECKSUM", "DATASUM", "DATAMIN", "DATAMAX", "EXTNAME", "EXTVER", "INHERIT")
 _UNPACKED_BYTES = 2**27
+_filtering = threading.Lock()
 
 
 @contextmanager
 def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
-    # Astropy remarks on every old-fashioned card that it mends. What it can't mend, it raises.
-    with (
-        warnings.catch_warnings(action="ignore", category=AstropyWarning),
-        path.open("rb") as stream,
-        fits.open(_unpacked(path) or stream, memmap=False) as file,
-    ):
-        hdu = _choose_hdu(file, index)
-        header = hdu.header.copy()
-        if hdu is not file[0] and header.get("INHERIT", False):
-            header.extend(file[0].header, unique=True)
-        # Radio images have axes of length 1 for frequency and polarisation.
-        kept = [axis for axis, length in enumerate(hdu.shape[::-1], 1) if length != 1 or axis <= 2]
-        shape = tuple(hdu.shape[-axis] for axis in reversed(kept))
-        axes = "YX"[-len(shape) :].rjust(len(shape), "I")
-        dtype = _scaled_dtype(header)
+    with ExitStack() as stack:
+        stream = stack.enter_context(_unpacked(path) or path.open("rb"))
+        with _without_remarks():
+            file = stack.enter_context(fits.open(stream, memmap=False))
+            hdu = _choose_hdu(file, index)
+            metadata = _describe(file, hdu)
 
         def decode() -> NDArray[Any]:
-            if dtype.kind == "f" and hdu.data.dtype.kind == "u":
+            if metadata.dtype.kind == "f" and hdu.data.dtype.kind == "u":
                 # Astropy overlooks BLANK in unsigned images.
-                blank = header["BLANK"] + int(header.get("BZERO", 0))
+                blank = metadata.header["BLANK"] + int(metadata.header.get("BZERO", 0))
                 return np.where(hdu.data == blank, np.nan, hdu.data)
             return hdu.data
 
-        wcs = _wcs(file, header, kept)
-        size = _pixel_size(wcs)
-        if wcs is not None and not any(wcs.wcs.ctype):
-            wcs = None
-        axes = "ZYX" if len(size.get("spacing", ())) == 3 else axes
-        yield Opened(Metadata(format, shape, dtype, axes, wcs=wcs, header=header, **size), decode)
+        yield Opened(metadata, decode)
+
+
+@contextmanager
+def _without_remarks() -> Iterator[None]:
+    """Astropy warns of every old-fashioned card that it mends. What it can't mend, it raises."""
+    # The filters are global, and two threads would restore each other's.
+    with _filtering, warnings.catch_warnings(action="ignore", category=AstropyWarning):
+        yield
+
+
+def _describe(file: Any, hdu: Any) -> Metadata:
+    header = hdu.header.copy()
+    if hdu is not file[0] and header.get("INHERIT", False):
+        header.extend(file[0].header, unique=True)
+    # Radio images have axes of length 1 for frequency and polarisation.
+    kept = [axis for axis, length in enumerate(hdu.shape[::-1], 1) if length != 1 or axis <= 2]
+    shape = tuple(hdu.shape[-axis] for axis in reversed(kept))
+    wcs = _wcs(file, header, kept)
+    size = _pixel_size(wcs)
+    if wcs is not None and not any(wcs.wcs.ctype):
+        wcs = None
+    is_volume = len(shape) == len(size.get("spacing", ())) == 3
+    axes = "ZYX" if is_volume else "YX"[-len(shape) :].rjust(len(shape), "I")
+    return Metadata("FITS", shape, _scaled_dtype(header), axes, wcs=wcs, header=header, **size)
 
 
 def _unpacked(path: Path) -> io.BytesIO | None:
@@ -119,7 +131,7 @@ def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
     # Neither type exists in FITS, and both widen exactly.
     widened = {"bool": np.uint8, "float16": np.float32}.get(pixels.dtype.name, pixels.dtype)
     pixels = pixels.astype(widened, copy=False)
-    with warnings.catch_warnings(action="ignore", category=AstropyWarning):
+    with _without_remarks():
         # A WCS with distortion tables takes extensions as well as cards.
         world = [] if metadata.wcs is None else metadata.wcs.to_fits(relax=True)
         if metadata.header is not None:
@@ -141,7 +153,7 @@ def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
             images = [fits.PrimaryHDU(), packed]
         else:
             images = [fits.PrimaryHDU(pixels, header)]
-        # Astropy compresses by the name's ending, in lower case only.
-        lower = path.with_name(path.name.lower())
-        fits.HDUList([*images, *world[1:]]).writeto(lower, output_verify="silentfix+ignore")
-        lower.replace(path)
+    # Astropy compresses by the name's ending, in lower case only.
+    lower = path.with_name(path.name.lower())
+    fits.HDUList([*images, *world[1:]]).writeto(lower, output_verify="silentfix+ignore")
+    lower.replace(path)

@@ -107,7 +107,7 @@ def _histogram(
         ax.plot(grid, densities[:, k], color=colour, label=label)
         peaks.append(max(heights.max(), densities[:, k].max()))
     # One needle of a class would flatten all the others.
-    ax.set(xlim=edges[[0, -1]], ylim=(0, 1.05 * min(max(peaks), 5 * np.median(peaks)) or 1))
+    ax.set(ylim=(0, 1.05 * min(max(peaks), 5 * np.median(peaks)) or 1))
 
 
 def transitions(model: HiddenMarkovTree, *, ax: Axes | None = None) -> Axes:

@@ -74,7 +74,7 @@ def tree(
     ax.add_collection(lines)
     if len(elbows) <= _MAX_DOTS:
         lines.update_scalarmappable()
-        ax.scatter(*elbows[:, 2].T, s=14, color=lines.get_edgecolor(), zorder=3)
+        ax.scatter(elbows[:, 2, 0], elbows[:, 2, 1], s=14, color=lines.get_edgecolor(), zorder=3)
     if attribute is not None:
         colour_bar(ax, lines, attribute if isinstance(attribute, str) else None)
     count = f"{len(elbows):,} of {len(tree):,}" if len(elbows) < len(tree) else f"{len(tree):,}"

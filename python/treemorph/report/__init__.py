@@ -55,8 +55,8 @@ def section(title: str, image: ArrayLike, result: Classification, *, flip: bool 
     facts = (
         f"{' x '.join(map(str, shape))} pixels"
         f"{', of which the middle plane is shown' if len(shape) == 3 else ''}; "
-        f"{len(result.tree):,} nodes in {len(result.class_names)} classes, "
-        f"by {', '.join(result.attributes)}."
+        f"nodes: {len(result.tree):,}; classes: {len(result.class_names)}; "
+        f"attributes: {', '.join(result.attributes)}."
     )
     return Section(title, facts, list(_pictures(image, result, flip)))
 
@@ -91,7 +91,7 @@ def write(
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     tm.report.write(pathlib.Path(folder, "report.html"), [shown])
     >>> shown.facts
-    '1 x 6 pixels; 6 nodes in 2 classes, by level.'
+    '1 x 6 pixels; nodes: 6; classes: 2; attributes: level.'
     """
     from matplotlib.colors import to_hex
 
