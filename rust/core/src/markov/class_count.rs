@@ -8,6 +8,9 @@ use rayon::prelude::*;
 use super::{Fit, Model, Observations, Sample, Settings};
 use crate::Result;
 
+const TURN: usize = 4;
+const TRUST: f64 = 1.7;
+
 /// The share of a class that the attributes may hand to other classes. The more classes there are,
 /// the more distinct they must be: 30% for three, 15% for six. A class with a neighbour 4 standard
 /// deviations to either side loses 7%.
@@ -39,12 +42,21 @@ impl Sample {
                 n_classes,
                 ..settings.clone()
             })?;
-            let is_distinct = confusion(&fit.model, &self.data)? <= tolerated_confusion(n_classes);
             let bic = fit.model.bic(fit.log_likelihood, self.data.len());
-            Ok((if is_distinct { bic } else { f64::INFINITY }, fit))
+            Ok((
+                bic,
+                confusion(&fit.model, &self.data)? / tolerated_confusion(n_classes),
+                fit,
+            ))
         };
-        let fits: Vec<_> = ((fewest..=most).into_par_iter().map(assess)).collect::<Result<_>>()?;
-        let best = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        Ok(best.expect("the range is not empty").1)
+        let mut fits: Vec<_> =
+            ((fewest..=most).into_par_iter().map(assess)).collect::<Result<_>>()?;
+        let mut order: Vec<usize> = (0..fits.len()).collect();
+        order.sort_by(|&a, &b| fits[a].0.total_cmp(&fits[b].0));
+        // If BIC turns well before the limit, the densities suit the data, and it can be trusted more.
+        let has_turned = |i: usize| i == order[0] && i + TURN < fits.len();
+        let is_distinct = |&i: &usize| fits[i].1 <= if has_turned(i) { TRUST } else { 1.0 };
+        let best = order.iter().copied().find(is_distinct).unwrap_or(0);
+        Ok(fits.swap_remove(best).2)
     }
 }

@@ -141,6 +141,23 @@ impl<'a> Observations<'a> {
         }
     }
 
+    /// Some observed nodes, with their labels and weights, but without links.
+    pub(super) fn subset(&self, nodes: &[usize]) -> Observations<'static> {
+        let roots = Vec::from_iter(0..nodes.len() as u32).into();
+        let mut subset = Observations::gather(
+            roots,
+            self.dimension,
+            |_| true,
+            |i, j| self.value(nodes[i], j),
+        );
+        for (i, &node) in nodes.iter().enumerate() {
+            subset.weights[i / BLOCK][i % BLOCK] = self.weight(node);
+            subset.labels.extend(self.labels.get(node));
+        }
+        subset.unweighted = unweighted(&subset.weights);
+        subset
+    }
+
     /// Lays out `value(node, attribute)` of the observed nodes.
     pub(super) fn gather(
         parent: Cow<'a, [u32]>,

@@ -4,13 +4,42 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::Sample;
-use super::lanes::{BLOCK, Lane};
+use super::lanes::{BLOCK, Lane, larger};
 use super::model::{most_probable, pick};
 use crate::simd::dispatch;
 
 const K_MEANS_STEPS: usize = 6;
+/// A node is sparse if its fourth nearest landmark is three times as far as is typical.
+const LANDMARKS: usize = 512;
+const NEIGHBOURS: usize = 4;
+const SPARSE: f64 = 3.0;
 
 impl Sample {
+    /// All nodes but those, up to a tenth, whose neighbours are unusually far away. A small, compact
+    /// class stays, however far it lies from the others.
+    pub(super) fn dense_nodes(&self) -> Vec<usize> {
+        let len = self.data.len();
+        // For each node, the closeness of its nearest landmarks, nearest first.
+        let mut nearest = vec![[Lane([f64::MIN; BLOCK]); NEIGHBOURS]; self.data.weights.len()];
+        for landmark in (0..len).step_by(len.div_ceil(LANDMARKS)) {
+            let closeness = self.closeness(&self.standard.row(landmark).collect::<Vec<_>>());
+            for (ranks, mut next) in nearest.iter_mut().zip(closeness) {
+                for held in ranks {
+                    for i in 0..BLOCK {
+                        (held[i], next[i]) =
+                            (larger(held[i], next[i]), -larger(-held[i], -next[i]));
+                    }
+                }
+            }
+        }
+        let reach = |node: usize| -nearest[node / BLOCK][NEIGHBOURS - 1][node % BLOCK];
+        let mut sorted: Vec<f64> = (0..len).map(reach).collect();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let limit = (SPARSE * SPARSE * sorted[len / 2]).max(sorted[len - 1 - len / 10]);
+        let is_kept = |&node: &usize| reach(node) <= limit || self.data.label(node).is_some();
+        (0..len).filter(is_kept).collect()
+    }
+
     /// Equal-count slices along one attribute.
     pub(super) fn slices(&self, attribute: usize, k: usize) -> Vec<u8> {
         let value = |node: usize| self.data.value(node, attribute);

@@ -14,13 +14,17 @@ use super::subsample::{self, Standardisation};
 use super::{Observations, START_PERSISTENCE, Sample, Settings, couple, labelled_classes};
 use crate::Result;
 use crate::error::ensure;
+use crate::gaussian::lower_triangle;
 
 /// The classes fitted to the chosen attributes when their number is still open.
 const WORKING_CLASSES: usize = 6;
 /// The classes that probe one attribute for persistence.
 const PROBE_CLASSES: usize = 3;
-/// The confusion under which a mixture's classes are separate modes.
-const MODE_CONFUSION: f64 = 0.1;
+/// A mixture's classes are separate modes, not tiles or tails, within this confusion and share.
+const MODE_CONFUSION: f64 = 0.12;
+const MODE_SHARE: f64 = 0.04;
+/// Up to this many attributes, modes are also sought in every pair.
+const MAX_PAIRED: usize = 24;
 /// An attribute adds nothing if the chosen ones explain all but this share of its variance.
 const REDUNDANT: f64 = 0.02;
 /// With no count given, an attribute must gain this share of what the first did.
@@ -53,7 +57,7 @@ pub fn select_attributes(
         by_persistence: settings.coupled,
     };
     let own_gains = |search: &Search| -> Result<Vec<f64>> {
-        let gains = search.columns.par_iter().map(|c| search.own_classes(c));
+        let gains = search.columns.par_iter().map(|c| search.own_classes(&[c]));
         gains.collect()
     };
     let mut gains = own_gains(&search)?;
@@ -67,6 +71,21 @@ pub fn select_attributes(
         false => highest(&gains),
     }];
     let least = LEAST_SHARE * gains[chosen[0]].max(0.0);
+    if !search.by_persistence && !is_steered && count != Some(1) && d <= MAX_PAIRED {
+        // Modes that are apart in a plane can merge along both its axes.
+        let pairs: Vec<_> = lower_triangle(d).filter(|(a, b)| a != b).collect();
+        let of_pair = |&(a, b): &(usize, usize)| {
+            search.own_classes(&[&search.columns[a], &search.columns[b]])
+        };
+        let pair_gains: Vec<f64> = pairs.par_iter().map(of_pair).collect::<Result<_>>()?;
+        let best = highest(&pair_gains);
+        if pair_gains
+            .get(best)
+            .is_some_and(|&gain| gain > gains[chosen[0]] + least)
+        {
+            chosen = vec![pairs[best].0, pairs[best].1];
+        }
+    }
     while chosen.len() < count.unwrap_or(d) {
         let gains = search.further_gains(&chosen, is_steered)?;
         let best = highest(&gains);
@@ -82,22 +101,18 @@ pub fn select_attributes(
 struct Search<'a> {
     trees: &'a [Observations<'a>],
     pieces: Observations<'static>,
-    /// The standardised attributes of the pieces' observed nodes.
+    /// The standardised attributes of the pieces' nodes.
     columns: Vec<Column>,
     settings: &'a Settings,
     by_persistence: bool,
 }
 
 impl Search<'_> {
-    /// The evidence for classes in one column.
-    fn own_classes(&self, column: &[f64]) -> Result<f64> {
-        let mut values = vec![0.0; self.pieces.len()];
-        (self.pieces.observed().zip(column)).for_each(|(node, &value)| values[node] = value);
-        let is_observed = |node| self.pieces.weight(node) > 0.0;
-        let parent = self.pieces.parent.as_ref().into();
-        let data = [Observations::gather(parent, 1, is_observed, |n, _| {
-            values[n]
-        })];
+    /// The evidence for classes in some columns.
+    fn own_classes(&self, columns: &[&[f64]]) -> Result<f64> {
+        let (parent, count) = (self.pieces.parent.as_ref().into(), self.pieces.len());
+        let value = |node: usize, j: usize| columns[j][node];
+        let data = [Observations::gather(parent, columns.len(), |_| true, value)];
         let with_classes = |n_classes: usize| Settings {
             seed: self.settings.seed,
             sample_size: self.settings.sample_size / 4 + super::MAX_CLASSES * 2,
@@ -109,7 +124,7 @@ impl Search<'_> {
         }
         let mixture = |k: usize| sample.mixture(&with_classes(k.min(sample.n_distinct)));
         let cost = |model: &super::Model| -> Result<f64> {
-            Ok(model.bic(model.score(&data[0])?, column.len()) / (2 * column.len()) as f64)
+            Ok(model.bic(model.score(&data[0])?, count) / (2 * count) as f64)
         };
         if self.by_persistence {
             let start = mixture(PROBE_CLASSES)?.model;
@@ -122,7 +137,8 @@ impl Search<'_> {
         let mut best: f64 = 0.0;
         for k in 2..=self.settings.n_classes.clamp(2, WORKING_CLASSES) {
             let model = mixture(k)?.model;
-            if confusion(&model, &sample.data)? < MODE_CONFUSION {
+            let has_share = model.root_prior.iter().all(|&share| share > MODE_SHARE);
+            if has_share && confusion(&model, &sample.data)? < MODE_CONFUSION {
                 best = best.max(plain - cost(&model)?);
             }
         }
@@ -145,7 +161,9 @@ impl Search<'_> {
             }
             let own = match is_steered {
                 true => 0.0,
-                false => self.own_classes(&with_classes.residual(column))?.max(0.0),
+                false => self
+                    .own_classes(&[&with_classes.residual(column)])?
+                    .max(0.0),
             };
             Ok(explained(column, &basis, &with_classes) + own)
         };

@@ -8,7 +8,7 @@ use super::density::Density;
 use super::em::iterate;
 use super::lanes::{BLOCK, Lane};
 use super::model::{Model, ensure_class_count};
-use super::observations::Observations;
+use super::observations::{Observations, UNLABELLED};
 use super::{Fit, Settings, couple, floor_of, subsample};
 use crate::Result;
 use crate::error::ensure;
@@ -23,7 +23,7 @@ const FINALISTS: usize = 2;
 const FINAL_STEPS: usize = 60;
 const FINAL_TOL: f64 = 1e-4;
 /// A mixture that gains less than this per node over a single class has found no classes.
-const BLIND_GAIN: f64 = 0.02;
+const BLIND_GAIN: f64 = 0.05;
 const AVERAGING_STEPS: usize = 12;
 
 /// A seeded subsample of the observed nodes, and the search for a good mixture on it.
@@ -43,7 +43,12 @@ impl Sample {
         settings.check()?;
         let standardisation = subsample::standardisation(trees)?;
         let data = subsample::nodes(trees, settings.sample_size, settings.seed)?;
-        Ok(Self::of(data, standardisation, trees, settings))
+        let sample = Self::of(data, standardisation, trees, settings);
+        if !settings.family.expects_outliers() {
+            return Ok(sample);
+        }
+        let kept = sample.data.subset(&sample.dense_nodes());
+        Ok(Self::of(kept, sample.standardisation, trees, settings))
     }
 
     fn of(
@@ -74,10 +79,16 @@ impl Sample {
     /// Where to start a fit to the `trees` that were sampled: a mixture, unless the classes overlap
     /// so much that only the links between nodes reveal them.
     pub fn start(&self, trees: &[Observations], settings: &Settings) -> Result<Model> {
-        let best = match settings.choose_classes {
+        let mut best = match settings.choose_classes {
             true => self.choose_mixture(settings)?,
             false => self.mixture(settings)?,
         };
+        if settings.family.expects_outliers() {
+            // The shapes were fitted without the outliers, which must not drag the classes away.
+            for class in &mut best.model.classes {
+                *class = settings.family.density(class.core().clone(), &[])?;
+            }
+        }
         if !settings.coupled || best.model.n_classes() == 1 || !self.data.labels.is_empty() {
             return Ok(best.model);
         }
@@ -178,25 +189,45 @@ impl Sample {
         };
         let candidates = (0..K_MEANS_STARTS + n_sliced).into_par_iter();
         let mut fits: Vec<Fit> = candidates.map(heat).collect::<Result<_>>()?;
-        self.rank(&mut fits);
+        self.rank(&mut fits)?;
         fits.truncate(FINALISTS);
         let finals = fits.into_par_iter().map(|fit| run(fit.model, FINAL_STEPS));
         let mut fits: Vec<Fit> = finals.collect::<Result<_>>()?;
-        self.rank(&mut fits);
+        self.rank(&mut fits)?;
         Ok(fits.swap_remove(0))
     }
 
-    /// Puts the likeliest first. But a class with too few nodes to span a covariance is as likely as
-    /// the floor allows, which says nothing, so such fits go last.
-    fn rank(&self, fits: &mut [Fit]) {
+    /// Puts the likeliest first, among those that best agree with the labels. But a class with too
+    /// few nodes to span a covariance is as likely as the floor allows, which says nothing, so such
+    /// fits go last.
+    fn rank(&self, fits: &mut Vec<Fit>) -> Result<()> {
         let least = (self.data.dimension() as f64 + 1.5) / self.data.len() as f64;
-        let is_starved = |fit: &Fit| fit.model.root_prior.iter().any(|&share| share < least);
-        // Coarse scores keep rounding, and so the attributes' units, from deciding between equals.
         let first = fits[0].log_likelihood;
-        fits.sort_by_key(|fit| {
+        let mut ranked = Vec::new();
+        for fit in fits.drain(..) {
+            let is_starved = fit.model.root_prior.iter().any(|&share| share < least);
+            // Coarse scores keep rounding, and so the attributes' units, from deciding between equals.
             let loss = ((first - fit.log_likelihood) * 1e3).round() as i64;
-            (is_starved(fit), loss)
-        });
+            ranked.push(((is_starved, self.disagreement(&fit.model)?, loss), fit));
+        }
+        ranked.sort_by_key(|(key, _)| *key);
+        fits.extend(ranked.into_iter().map(|(_, fit)| fit));
+        Ok(())
+    }
+
+    /// The share of the labelled nodes that would get another class without their labels, in
+    /// twentieths.
+    fn disagreement(&self, mixture: &Model) -> Result<usize> {
+        let has_label = |&node: &usize| self.data.label(node).is_some();
+        let labelled: Vec<usize> = self.data.observed().filter(has_label).collect();
+        if labelled.is_empty() {
+            return Ok(0);
+        }
+        let known = self.data.subset(&labelled);
+        let labels = known.labels.clone();
+        let blind = known.with_labels(&vec![UNLABELLED; labels.len()], 1.0)?;
+        let found = mixture.predict(&blind)?.into_iter().map(i32::from);
+        Ok(20 * found.zip(&labels).filter(|(a, b)| a != *b).count() / labels.len())
     }
 
     /// The mixture with one class for each part.

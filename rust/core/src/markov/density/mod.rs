@@ -60,6 +60,11 @@ pub enum Family {
 }
 
 impl Family {
+    /// Whether scattered nodes belong in the classes' tails, rather than in a class of their own.
+    pub(super) fn expects_outliers(self) -> bool {
+        self == Self::Student
+    }
+
     /// The density with these parameters. An empty `shape` gives one that suits the start of a fit.
     pub fn density(self, core: Gaussian, shape: &[f64]) -> Result<Arc<dyn Density>> {
         ensure!(
