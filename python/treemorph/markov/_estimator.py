@@ -51,8 +51,8 @@ class HiddenMarkovTree(Inference):
     min_variance : float
         The least variance of a class in any direction, as a share of the attributes' variances.
     label_weight : float, optional
-        How many nodes a labelled one counts for. By default 1, or enough for all of them to weigh
-        a tenth as much as the others.
+        How many nodes a labelled one counts for. By default up to half their number, as long as
+        together they weigh no more than a tenth of the others.
     n_jobs : int, optional
         Threads, which share the trees and the candidates for the start. By default all cores.
     random_state : int, Generator or None

@@ -8,7 +8,9 @@ use rayon::prelude::*;
 use super::{Fit, Model, Observations, Sample, Settings};
 use crate::Result;
 
+/// BIC has turned if it prefers its choice to this many larger models.
 const TURN: usize = 4;
+/// How many times the usual confusion is tolerated then.
 const TRUST: f64 = 1.7;
 
 /// The share of a class that the attributes may hand to other classes. The more classes there are,
@@ -18,8 +20,9 @@ fn tolerated_confusion(n_classes: usize) -> f64 {
     (0.9 / n_classes as f64).max(0.1)
 }
 
-/// The share of the least distinct class that a second draw from the posteriors would move.
-pub(super) fn confusion(mixture: &Model, data: &Observations) -> Result<f64> {
+/// The class that loses most to the others in a second draw from the posteriors, and the share that
+/// it loses.
+pub(super) fn most_confused(mixture: &Model, data: &Observations) -> Result<(usize, f64)> {
     let (k, posteriors) = (mixture.n_classes(), mixture.posteriors(data)?);
     let of_class = |class: usize| {
         let chances = data.observed().map(|node| posteriors[node * k + class]);
@@ -27,7 +30,11 @@ pub(super) fn confusion(mixture: &Model, data: &Observations) -> Result<f64> {
         // A class of a node or two is an accident, however well it stands out.
         if total < 2.5 { 1.0 } else { 1.0 - kept / total }
     };
-    Ok((0..k).map(of_class).fold(0.0, f64::max))
+    let worst = (0..k)
+        .map(of_class)
+        .enumerate()
+        .max_by(|a, b| a.1.total_cmp(&b.1));
+    Ok(worst.expect("a model has classes"))
 }
 
 impl Sample {
@@ -45,7 +52,7 @@ impl Sample {
             let bic = fit.model.bic(fit.log_likelihood, self.data.len());
             Ok((
                 bic,
-                confusion(&fit.model, &self.data)? / tolerated_confusion(n_classes),
+                most_confused(&fit.model, &self.data)?.1 / tolerated_confusion(n_classes),
                 fit,
             ))
         };

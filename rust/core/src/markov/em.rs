@@ -138,11 +138,16 @@ pub(super) fn iterate(
 ) -> Result<Fit> {
     let workspaces = Mutex::new(Vec::new());
     let idle = || workspaces.lock().expect("nothing panics under this lock");
-    let expect = |model: &Model| -> Result<(Statistics, Vec<u8>)> {
+    let expect = |model: &Model, score_only: bool| -> Result<(Statistics, Vec<u8>)> {
         let parts = trees.par_iter().map(|data| {
             let (mut workspace, mut labels) = (idle().pop().unwrap_or_default(), Vec::new());
             let wanted = (settings.label_tol > 0.0).then_some(&mut labels);
-            let statistics = model.expect_with(data, &mut workspace, wanted)?;
+            let statistics = match score_only {
+                true => Statistics(vec![
+                    passes::run(model, data, &mut workspace, None)?.log_likelihood,
+                ]),
+                false => model.expect_with(data, &mut workspace, wanted)?,
+            };
             idle().push(workspace);
             Ok((statistics, labels))
         });
@@ -151,11 +156,12 @@ pub(super) fn iterate(
         Ok((total.expect("a fit has trees"), labels.concat()))
     };
     let n_observed: usize = trees.iter().map(Observations::n_observed).sum();
-    let (mut statistics, mut labels) = expect(&model)?;
+    let (mut statistics, mut labels) = expect(&model, false)?;
     let (mut history, mut converged) = (Vec::new(), false);
     while history.len() < settings.max_iter && !converged {
         let next = model.maximize(&statistics, floor, &settings.frozen)?;
-        let (next_statistics, next_labels) = expect(&next)?;
+        let is_last = history.len() + 1 == settings.max_iter && labels.is_empty();
+        let (next_statistics, next_labels) = expect(&next, is_last)?;
         let gain = next_statistics.log_likelihood() - statistics.log_likelihood();
         let changed = labels.iter().zip(&next_labels).filter(|(a, b)| a != b);
         converged = (settings.tol > 0.0 && gain < settings.tol * n_observed as f64)

@@ -261,10 +261,16 @@ impl<'a> Observations<'a> {
     }
 }
 
-/// A weight for [`Observations::with_labels`]: 1, or enough for the labelled nodes together to weigh
-/// a tenth as much as the others. Count over all trees of a fit.
+/// A weight for [`Observations::with_labels`], from the counts over all trees of a fit.
+///
+/// It lets the labelled nodes weigh up to a tenth as much as the others. But it is at most half
+/// their number, since a class would shrink onto a handful of heavy nodes.
 pub fn label_weight(n_labelled: usize, n_nodes: usize) -> f64 {
-    (0.1 * n_nodes.saturating_sub(n_labelled) as f64 / n_labelled.max(1) as f64).max(1.0)
+    let (labelled, others) = (
+        n_labelled.max(1) as f64,
+        n_nodes.saturating_sub(n_labelled) as f64,
+    );
+    (0.1 * others / labelled).min(0.5 * labelled).max(1.0)
 }
 
 fn unweighted(weights: &[Lane]) -> Vec<bool> {

@@ -5,7 +5,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::Sample;
 use super::lanes::{BLOCK, Lane, larger};
-use super::model::{most_probable, pick};
+use super::model::{Model, most_probable, pick};
+use crate::Result;
 use crate::simd::dispatch;
 
 const K_MEANS_STEPS: usize = 6;
@@ -137,6 +138,32 @@ impl Sample {
         }
         partition.truncate(self.data.len());
         partition
+    }
+
+    /// Partitions in which a mixture's `spare` class leaves its nodes to the others, and takes half
+    /// of one of the two widest instead.
+    pub(super) fn relocations(&self, mixture: &Model, spare: usize) -> Result<Vec<Vec<u8>>> {
+        let (k, d) = (mixture.n_classes(), mixture.dimension());
+        let mut others: Vec<usize> = (0..k).filter(|&class| class != spare).collect();
+        let heirs: Vec<usize> = (mixture.posteriors(&self.data)?.chunks(k))
+            .filter_map(|row| {
+                others
+                    .iter()
+                    .copied()
+                    .max_by(|&a, &b| row[a].total_cmp(&row[b]))
+            })
+            .collect();
+        let core = |class: usize| mixture.classes[class].core();
+        others.sort_by(|&a, &b| core(a).log_peak().total_cmp(&core(b).log_peak()));
+        let halve = |&class: &usize| {
+            let width =
+                |j: usize| core(class).covariance()[j * (d + 1)].sqrt() / self.standardisation[j].1;
+            let axis = (0..d).fold(0, |best, j| if width(j) > width(best) { j } else { best });
+            let moves = |node| self.data.value(node, axis) > core(class).mean()[axis];
+            let part = |(node, &heir)| if heir == class && moves(node) { spare } else { heir } as u8;
+            heirs.iter().enumerate().map(part).collect()
+        };
+        Ok(others.iter().take(2).map(halve).collect())
     }
 
     /// Renumbers the parts to agree with the labels, best matches first.

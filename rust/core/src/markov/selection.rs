@@ -8,21 +8,22 @@
 
 use rayon::prelude::*;
 
-use super::class_count::confusion;
 use super::em::iterate;
 use super::subsample::{self, Standardisation};
-use super::{Observations, START_PERSISTENCE, Sample, Settings, couple, labelled_classes};
+use super::{Model, Observations, START_PERSISTENCE, Sample, Settings, couple, labelled_classes};
 use crate::Result;
 use crate::error::ensure;
-use crate::gaussian::lower_triangle;
+use crate::gaussian::{Gaussian, lower_triangle};
 
 /// The classes fitted to the chosen attributes when their number is still open.
 const WORKING_CLASSES: usize = 6;
 /// The classes that probe one attribute for persistence.
 const PROBE_CLASSES: usize = 3;
-/// A mixture's classes are separate modes, not tiles or tails, within this confusion and share.
-const MODE_CONFUSION: f64 = 0.12;
+/// A mixture's classes are separate modes, not tiles or tails, from this many standard deviations
+/// apart and this share of the nodes. The gain of other classes only breaks ties.
+const MODE_DISTANCE: f64 = 3.5;
 const MODE_SHARE: f64 = 0.04;
+const TILE_DISCOUNT: f64 = 0.005;
 /// Up to this many attributes, modes are also sought in every pair.
 const MAX_PAIRED: usize = 24;
 /// An attribute adds nothing if the chosen ones explain all but this share of its variance.
@@ -123,7 +124,7 @@ impl Search<'_> {
             return Ok(-1.0);
         }
         let mixture = |k: usize| sample.mixture(&with_classes(k.min(sample.n_distinct)));
-        let cost = |model: &super::Model| -> Result<f64> {
+        let cost = |model: &Model| -> Result<f64> {
             Ok(model.bic(model.score(&data[0])?, count) / (2 * count) as f64)
         };
         if self.by_persistence {
@@ -137,10 +138,12 @@ impl Search<'_> {
         let mut best: f64 = 0.0;
         for k in 2..=self.settings.n_classes.clamp(2, WORKING_CLASSES) {
             let model = mixture(k)?.model;
-            let has_share = model.root_prior.iter().all(|&share| share > MODE_SHARE);
-            if has_share && confusion(&model, &sample.data)? < MODE_CONFUSION {
-                best = best.max(plain - cost(&model)?);
-            }
+            let worth = if has_modes(&model)? {
+                1.0
+            } else {
+                TILE_DISCOUNT
+            };
+            best = best.max(worth * (plain - cost(&model)?));
         }
         Ok(best)
     }
@@ -199,6 +202,22 @@ impl Search<'_> {
         };
         Ok((0..k).map(column).collect())
     }
+}
+
+fn has_modes(mixture: &Model) -> Result<bool> {
+    for (a, b) in lower_triangle(mixture.n_classes()).filter(|(a, b)| a != b) {
+        let (a, b) = (mixture.classes[a].core(), mixture.classes[b].core());
+        let pooled = a
+            .covariance()
+            .iter()
+            .zip(b.covariance())
+            .map(|(a, b)| 0.5 * (a + b));
+        let around = Gaussian::new(a.mean().to_vec(), pooled.collect())?;
+        if 2.0 * (around.log_peak() - around.log_density_at(b.mean())) < MODE_DISTANCE.powi(2) {
+            return Ok(false);
+        }
+    }
+    Ok(mixture.root_prior.iter().all(|&share| share > MODE_SHARE))
 }
 
 /// The attribute that best separates the labelled nodes. A few labels fit noise by chance, so

@@ -4,6 +4,7 @@
 
 use rayon::prelude::*;
 
+use super::class_count::most_confused;
 use super::density::Density;
 use super::em::iterate;
 use super::lanes::{BLOCK, Lane};
@@ -20,6 +21,9 @@ const MAX_SLICED: usize = 12;
 /// All candidates get a few EM steps, and only the best go on.
 const HEAT_STEPS: usize = 8;
 const FINALISTS: usize = 2;
+/// How often a class that is this confused with others is tried elsewhere.
+const REPAIRS: usize = 2;
+const SPARE_CONFUSION: f64 = 0.25;
 const FINAL_STEPS: usize = 60;
 const FINAL_TOL: f64 = 1e-4;
 /// A mixture that gains less than this per node over a single class has found no classes.
@@ -32,7 +36,7 @@ pub struct Sample {
     pub(super) data: Observations<'static>,
     /// The same nodes, standardised, and with far outliers drawn in.
     pub(super) standard: Observations<'static>,
-    standardisation: Vec<(f64, f64)>,
+    pub(super) standardisation: Vec<(f64, f64)>,
     pub(super) floor: Vec<f64>,
     pub(super) n_distinct: usize,
 }
@@ -176,24 +180,46 @@ impl Sample {
                 &settings,
             )
         };
-        let n_sliced = self.data.dimension().min(MAX_SLICED);
-        let heat = |candidate: usize| {
-            let partition = match candidate.checked_sub(K_MEANS_STARTS) {
-                Some(attribute) => self.slices(attribute, k),
-                None => self.k_means(k, settings.seed, candidate),
+        let race = |partitions: Vec<Vec<u8>>, finalists: usize| -> Result<Vec<Fit>> {
+            let heat = |partition| {
+                run(
+                    self.mixture_of(&self.named(partition, k), settings)?,
+                    HEAT_STEPS,
+                )
             };
-            run(
-                self.mixture_of(&self.named(partition, k), settings)?,
-                HEAT_STEPS,
-            )
+            let mut fits: Vec<Fit> = partitions
+                .into_par_iter()
+                .map(heat)
+                .collect::<Result<_>>()?;
+            self.rank(&mut fits)?;
+            fits.truncate(finalists);
+            let finals = fits.into_par_iter().map(|fit| run(fit.model, FINAL_STEPS));
+            finals.collect()
         };
-        let candidates = (0..K_MEANS_STARTS + n_sliced).into_par_iter();
-        let mut fits: Vec<Fit> = candidates.map(heat).collect::<Result<_>>()?;
+        let partition = |candidate: usize| match candidate.checked_sub(K_MEANS_STARTS) {
+            Some(attribute) => self.slices(attribute, k),
+            None => self.k_means(k, settings.seed, candidate),
+        };
+        let candidates = 0..K_MEANS_STARTS + self.data.dimension().min(MAX_SLICED);
+        let mut fits = race(
+            candidates.into_par_iter().map(partition).collect(),
+            FINALISTS,
+        )?;
         self.rank(&mut fits)?;
-        fits.truncate(FINALISTS);
-        let finals = fits.into_par_iter().map(|fit| run(fit.model, FINAL_STEPS));
-        let mut fits: Vec<Fit> = finals.collect::<Result<_>>()?;
-        self.rank(&mut fits)?;
+
+        // With many unequal classes, every candidate may cut a large one in two and join two others.
+        for _ in 0..if k > 3 { REPAIRS } else { 0 } {
+            let (spare, confusion) = most_confused(&fits[0].model, &self.data)?;
+            if confusion < SPARE_CONFUSION {
+                break;
+            }
+            let before = fits[0].log_likelihood;
+            fits.extend(race(self.relocations(&fits[0].model, spare)?, 1)?);
+            self.rank(&mut fits)?;
+            if fits[0].log_likelihood < before + 1.0 {
+                break;
+            }
+        }
         Ok(fits.swap_remove(0))
     }
 

@@ -4,12 +4,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 
-use super::observations::{Observations, UNLABELLED, common_dimension};
+use super::observations::{Observations, UNLABELLED, common_dimension, label_weight};
 use crate::Result;
 use crate::error::ensure;
-
-/// The share of a sample's weight that its labelled nodes get, however few they are.
-const LABEL_SHARE: f64 = 0.25;
 
 /// The length of a run in [`pieces`].
 const RUN: usize = 64;
@@ -67,10 +64,8 @@ pub(super) fn nodes(
         places.extend(draw(trees, count / 2 / classes.len(), seed, has_class));
         labels.resize(places.len(), class as i32);
     }
-    let n_labelled = (places.len() - n_unlabelled).max(1);
-    let weight = LABEL_SHARE / (1.0 - LABEL_SHARE) * n_unlabelled as f64 / n_labelled as f64;
-    extract(trees, &places, (0..places.len() as u32).collect())
-        .with_labels(&labels, weight.max(1.0))
+    let weight = label_weight(places.len() - n_unlabelled, places.len());
+    extract(trees, &places, (0..places.len() as u32).collect()).with_labels(&labels, weight)
 }
 
 /// About `count` observed nodes with most of their links: runs of a depth-first walk.
