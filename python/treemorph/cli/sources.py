@@ -1,0 +1,131 @@
+"""``treemorph sources``: catalogues of astronomical images."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ._batch import Batch, Job, Row, batch_options
+from ._images import to_grey
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..apps.sources import Sources
+
+FORMATS = {"fits": "fits", "ecsv": "ascii.ecsv", "csv": "ascii.csv"}
+CHART_INCHES = 10
+MAP_PATH = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+_drawing = threading.Lock()
+"""Matplotlib shares its fonts between threads."""
+
+
+@click.command("sources")
+@click.option(
+    "--max-false",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="N",
+    help="False detections to expect in each frame.  [default: one per million pixels]",
+)
+@click.option(
+    "--format",
+    "table_format",
+    type=click.Choice(list(FORMATS)),
+    default="fits",
+    show_default=True,
+    help="The catalogue's format.",
+)
+@click.option("--weight", type=MAP_PATH, help="An image of inverse variances, for all frames.")
+@click.option("--variance", type=MAP_PATH, help="An image of variances, for all frames.")
+@click.option("--valid", type=MAP_PATH, help="An image that is not 0 where pixels count.")
+@click.option(
+    "--channel",
+    type=click.IntRange(0),
+    help="The channel of a colour image to use, from 0.  [default: its luma]",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    help="'paper' is the published recipe, for comparison only: it depends on the frame's unit.",
+)
+@click.option("--chart/--no-chart", default=True, help="Draw a finding chart.  [default: yes]")
+@batch_options()
+def command(
+    batch: Batch,
+    max_false: float | None,
+    table_format: str,
+    weight: Path | None,
+    variance: Path | None,
+    valid: Path | None,
+    channel: int | None,
+    method: str,
+    chart: bool,
+) -> None:
+    """Find the stars and galaxies in astronomical images.
+
+    For each frame it writes NAME_catalog.fits, NAME_segmentation.fits with the frame's WCS, and
+    NAME_chart.png. sources.csv has one row for each frame.
+    """
+    if weight and variance:
+        raise click.UsageError("give --weight or --variance, not both")
+    if max_false is not None and method == "paper":
+        raise click.UsageError("--max-false has no meaning with --method paper")
+    from .._validate import require
+    from ..apps.sources import detect_sources
+    from ..io import read_image, read_mask
+
+    for module in ("astropy.table", "sep", "matplotlib"):
+        require(module, extra="astro")
+    weights = None if weight is None else read_image(weight)
+    variances = None if variance is None else read_image(variance)
+    counted = None if valid is None else read_mask(valid)
+
+    def work(job: Job) -> Row:
+        catalog_path = job.path(f"_catalog.{table_format}")
+        image, metadata = job.read()
+        frame, visible = to_grey(image, metadata, channel)
+        if frame.ndim > 2:
+            raise ValueError(f"it is a stack of shape {frame.shape}; save one plane, or their sum")
+        sources = detect_sources(
+            frame,
+            max_false,
+            weight=weights,
+            variance=variances,
+            valid=_both(counted, visible),
+            wcs=metadata.wcs,
+            method=method,
+            n_jobs=job.threads,
+        )
+        sources.catalog.write(catalog_path, format=FORMATS[table_format])
+        job.write_image("_segmentation.fits", sources.segmentation, metadata.geometry())
+        if chart:
+            _write_chart(sources, job.name, job.path("_chart.png"), metadata.format == "FITS")
+        measured = ("sky", "noise", "correlation", "fwhm")
+        return {"sources": len(sources)} | {name: getattr(sources, name) for name in measured}
+
+    batch.run(work, summary="sources.csv")
+
+
+def _both(first: NDArray[Any] | None, second: NDArray[Any] | None) -> NDArray[Any] | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second
+
+
+def _write_chart(sources: Sources, name: str, path: Path, rows_go_up: bool) -> None:
+    from matplotlib.figure import Figure
+
+    height, width = sources.segmentation.shape
+    inches = [max(CHART_INCHES * side / max(height, width), 3) + 1 for side in (width, height)]
+    with _drawing:
+        figure = Figure(figsize=(inches[0], inches[1]), layout="constrained")
+        ax = sources.plot(figure.add_subplot())
+        ax.set_title(f"{name}: {len(sources):,} sources", parse_math=False)
+        if not rows_go_up:
+            ax.invert_yaxis()
+        figure.savefig(path, dpi=min(max(width, height, 1000), 2400) // CHART_INCHES)

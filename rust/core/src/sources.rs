@@ -1,1 +1,0 @@
-//! Astronomical source detection.

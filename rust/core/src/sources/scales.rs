@@ -1,0 +1,277 @@
+//! Matched filters for stars and for ever larger galaxies, each in units of its own noise.
+
+use super::BIN;
+use super::plane::{Plane, for_each_row, interpolate};
+use super::robust::Normal;
+use crate::{Result, pool};
+
+/// The number of filters. Each is twice as wide as the one before.
+pub(super) const SCALES: usize = 4;
+/// What is brighter at one scale has been found, and must not drown its neighbours at the next.
+const CLIP: f32 = 5.0;
+/// A wider filter meets fewer noise peaks, so at each scale this much less means as much.
+const BONUS: f32 = 0.2;
+/// Faint sources spoil the noise's distribution above this many deviations.
+const SKY_CUT: f64 = 2.0;
+/// How many independent values it takes to outweigh the assumption of white noise.
+const PRIOR_VALUES: f32 = 200.0;
+/// The significance at which the tree begins.
+pub(super) const BASE: f32 = 3.0;
+/// Levels keep five bits of an `f32`'s fraction: 32 steps for each doubling of significance.
+const LEVEL_SHIFT: u32 = 18;
+const LEVEL_ZERO: u32 = (BASE.to_bits() >> LEVEL_SHIFT) - 1;
+
+/// The significance that a level of the detection image stands for.
+pub(super) fn significance_of(level: u16) -> f32 {
+    f32::from_bits((u32::from(level) + LEVEL_ZERO) << LEVEL_SHIFT)
+}
+
+pub(super) struct Scales {
+    /// The frame seen through the stars' filter, in working units.
+    pub smooth: Plane,
+    /// The noise of `smooth` at unit sensitivity.
+    pub noise: Normal,
+    /// The noise of its Laplacian.
+    pub curvature_sigma: f32,
+    /// The deviation of the stars' filter, in pixels.
+    pub sigma: f32,
+    /// The same for a filter that would make white noise as smooth as the noise in `smooth`.
+    pub noise_width: f32,
+    /// The noise of the second filter, in working units.
+    pub wide_sigma: f32,
+    /// The significance at each scale in blocks of 2 by 2 pixels; for stars, the highest in each.
+    pub blocks: Vec<Plane>,
+    /// One over the relative noise of each bin.
+    pub sensitivity: Plane,
+    borders: [Vec<f32>; 2],
+}
+
+impl Scales {
+    /// The noise is measured at `sky_pixels`.
+    pub fn new(
+        image: &Plane,
+        sky_pixels: &[[usize; 2]],
+        sensitivity: Plane,
+        sigma: f32,
+    ) -> Result<Self> {
+        let smooth = image.blur(sigma)?;
+        let gain = |y: usize, x: usize| sensitivity.at(y / BIN, x / BIN);
+        let values = sky_pixels
+            .iter()
+            .map(|&[y, x]| smooth.at(y, x) * gain(y, x));
+        let noise = Normal::fit(values, SKY_CUT);
+        let curvatures = sky_pixels
+            .iter()
+            .step_by(3)
+            .map(|&[y, x]| laplacian(&smooth, y, x) * gain(y, x));
+        let curvature_sigma = Normal::fit(curvatures, 3.0).sigma;
+        let noise_width = (2_f32.sqrt() * noise.sigma / curvature_sigma)
+            .sqrt()
+            .clamp(sigma, 4.0 * sigma);
+        let mut scales = Self {
+            borders: image
+                .shape()
+                .map(|extent| border_gains(extent, noise_width)),
+            smooth,
+            noise,
+            curvature_sigma,
+            sigma,
+            noise_width,
+            wide_sigma: 0.0,
+            blocks: Vec::new(),
+            sensitivity,
+        };
+        let highest = scales.pooled(
+            #[inline(always)]
+            |z, border| z * border,
+            #[inline(always)]
+            |a, b| if a > b { a } else { b },
+        );
+        scales.blocks.push(highest);
+        scales.add_wide_filters(sky_pixels)?;
+        Ok(scales)
+    }
+
+    /// A cascade of Gaussians, each at half the resolution of the one before.
+    fn add_wide_filters(&mut self, sky_pixels: &[[usize; 2]]) -> Result<()> {
+        let step = (0.75 * self.sigma.powi(2) - 0.0625).sqrt();
+        let mut input = self.pooled(
+            #[inline(always)]
+            |z, _| 0.25 * z.clamp(-CLIP, CLIP),
+            #[inline(always)]
+            |a, b| a + b,
+        );
+        let mut shapes = Vec::new();
+        for scale in 1..SCALES {
+            pool::checkpoint()?;
+            let mut filter = input.blur(step)?;
+            let sample = sky_pixels.iter().step_by(2 * scale - 1);
+            let measured = Normal::fit(
+                sample.map(|&[y, x]| filter.at(y >> scale, x >> scale)),
+                SKY_CUT,
+            );
+            let noise = self.moderated(measured, scale);
+            if scale == 1 {
+                self.wide_sigma = noise.sigma * self.noise.sigma;
+            }
+
+            input = filter
+                .map(|value| noise.standardise(value).clamp(-CLIP, CLIP))
+                .shrink::<2>();
+            let width = self.width(scale) / (1 << scale) as f32;
+            // Enlarging to blocks will smooth the noise a little, and this makes up for it.
+            let boost = 1.0 + [0.0, 0.0, 0.1, 0.125][scale] / (width * width);
+            let [down, across] = filter
+                .shape()
+                .map(|extent| border_gains(extent, 1.2 * width));
+            filter.edit_rows(
+                #[inline(always)]
+                |y, row, _| {
+                    for (value, across) in row.iter_mut().zip(&across) {
+                        *value = noise.standardise(*value) * (boost * down[y]) * across;
+                    }
+                },
+            );
+            let shape = filter.shape();
+            for &finer in shapes.iter().rev() {
+                filter = filter.enlarge::<2>(finer);
+            }
+            self.blocks.push(filter);
+            shapes.push(shape);
+        }
+        Ok(())
+    }
+
+    /// Joins `term(z, border gain)` of the stars' filter over each block.
+    fn pooled(
+        &self,
+        term: impl Fn(f32, f32) -> f32 + Sync,
+        join: impl Fn(f32, f32) -> f32 + Sync,
+    ) -> Plane {
+        let [height, width] = self.smooth.shape();
+        let [down, across] = &self.borders;
+        Plane::from_rows(
+            [height.div_ceil(2), width.div_ceil(2)],
+            #[inline(always)]
+            |y, row, line| {
+                let (top, bottom) = (2 * y, (2 * y + 1).min(height - 1));
+                line.resize(4 * self.sensitivity.width, 0.0);
+                let gains = line.as_chunks_mut::<BIN>().0.iter_mut();
+                gains
+                    .zip(self.sensitivity.row(top / BIN))
+                    .for_each(|(bin, &gain)| bin.fill(gain));
+                let pairs = self.smooth.row(top).iter().zip(self.smooth.row(bottom));
+                let (noise, above, below) = (self.noise, down[top], down[bottom]);
+                for ((slot, (a, b)), across) in line.iter_mut().zip(pairs).zip(across) {
+                    let [a, b] = [noise.standardise(a * *slot), noise.standardise(b * *slot)];
+                    *slot = join(term(a, above * across), term(b, below * across));
+                }
+                line[2 * row.len() - 1] = line[width - 1];
+                for (out, &[a, b]) in row.iter_mut().zip(line.as_chunks::<2>().0) {
+                    *out = join(a, b);
+                }
+            },
+        )
+    }
+
+    /// Draws a measurement toward that of white noise, the more the fewer independent values it had.
+    fn moderated(&self, measured: Normal, scale: usize) -> Normal {
+        let expected = self.width(scale - 1) / self.width(scale);
+        let count = self.smooth.values.len() as f32
+            / (4.0 * std::f32::consts::PI * self.width(scale).powi(2));
+        let trust = count / (count + PRIOR_VALUES);
+        Normal {
+            centre: trust * measured.centre,
+            sigma: (trust * measured.sigma + (1.0 - trust) * expected).max(0.9 * expected),
+        }
+    }
+
+    /// The deviation in pixels of the noise's smoothness at a scale.
+    pub fn width(&self, scale: usize) -> f32 {
+        (self.noise_width.powi(2) + self.sigma.powi(2) * ((1 << (2 * scale)) - 1) as f32).sqrt()
+    }
+
+    /// The factor that brings the noise at a pixel to that of `noise` and `curvature_sigma`.
+    #[inline]
+    pub fn gain(&self, y: usize, x: usize) -> f32 {
+        self.sensitivity.at(y / BIN, x / BIN) * self.borders[0][y] * self.borders[1][x]
+    }
+
+    /// The significance of a source of this scale at a pixel.
+    #[inline]
+    pub fn at(&self, scale: usize, y: usize, x: usize) -> f32 {
+        match scale {
+            0 => {
+                let value = self.smooth.at(y, x) * self.sensitivity.at(y / BIN, x / BIN);
+                self.noise.standardise(value) * (self.borders[0][y] * self.borders[1][x])
+            }
+            _ => self.blocks[scale].at(y / 2, x / 2),
+        }
+    }
+
+    /// The significance between pixels, in units of the noise at `[y, x]`.
+    #[inline]
+    pub fn near(&self, scale: usize, [y, x]: [usize; 2], point: [f32; 2]) -> f32 {
+        match scale {
+            0 => self
+                .noise
+                .standardise(self.smooth.sample(point, 1) * self.gain(y, x)),
+            _ => self.blocks[scale].sample(point, 2),
+        }
+    }
+
+    /// The significance of the Laplacian between pixels, in units of the noise at `[y, x]`.
+    pub fn curvature_near(&self, [y, x]: [usize; 2], point: [f32; 2]) -> f32 {
+        let curvature = interpolate(point, self.smooth.shape(), |y, x| {
+            laplacian(&self.smooth, y, x)
+        });
+        curvature * self.gain(y, x) / self.curvature_sigma
+    }
+
+    /// The detection image: each block's greatest significance over the scales, 0 below [`BASE`].
+    pub fn levels(&self) -> Vec<u16> {
+        let mut levels = vec![0; self.blocks[0].values.len()];
+        for_each_row(
+            &mut levels,
+            self.blocks[0].width,
+            #[inline(always)]
+            |y, row, _| {
+                for (filter, scale) in self.blocks.iter().zip(0_u8..) {
+                    for (level, z) in row.iter_mut().zip(filter.row(y)) {
+                        let bits = (z + BONUS * f32::from(scale)).max(0.0).to_bits();
+                        *level =
+                            ((bits >> LEVEL_SHIFT).saturating_sub(LEVEL_ZERO) as u16).max(*level);
+                    }
+                }
+            },
+        );
+        levels
+    }
+
+    /// The pixels of a block.
+    #[inline(always)]
+    pub fn pixels_of(&self, y: usize, x: usize) -> impl Iterator<Item = [usize; 2]> + use<> {
+        let [height, width] = self.smooth.shape();
+        let corners = [[0, 0], [0, 1], [1, 0], [1, 1]].into_iter();
+        corners
+            .map(move |[dy, dx]| [2 * y + dy, 2 * x + dx])
+            .filter(move |&[y, x]| y < height && x < width)
+    }
+}
+
+/// Minus the Laplacian, so that it is positive on a peak.
+#[inline]
+pub(super) fn laplacian(image: &Plane, y: usize, x: usize) -> f32 {
+    let vertical = image.at(y.saturating_sub(1), x) + image.at((y + 1).min(image.height - 1), x);
+    let horizontal = image.at(y, x.saturating_sub(1)) + image.at(y, (x + 1).min(image.width - 1));
+    4.0 * image.at(y, x) - vertical - horizontal
+}
+
+/// Near a border the filters meet each pixel twice, as its mirror image too. This undoes the
+/// extra noise.
+fn border_gains(extent: usize, width: f32) -> Vec<f32> {
+    let echo = |steps: usize| libm::expf(-((steps as f32 + 0.5) / width).powi(2));
+    (0..extent)
+        .map(|at| (1.0 + echo(at) + echo(extent - 1 - at)).sqrt().recip())
+        .collect()
+}
