@@ -46,7 +46,8 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
 def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
     values = as_picture(pixels, metadata, bits=16)
     density = pixels_per_metre(metadata)
-    encoded = imagecodecs.png_encode(values, level=3)
+    # Trying every filter on each row takes twice as long, for files of the same size.
+    encoded = imagecodecs.png_encode(values, level=2, filter=imagecodecs.PNG.FILTER.UP)
     with path.open("wb") as stream:
         stream.write(encoded[:_HEADER_END])
         if density is not None:
