@@ -11,11 +11,11 @@ from skimage import data as pictures
 
 import treemorph as tm
 from treemorph import video
-from treemorph.cli import main
+from treemorph.cli import treemorph
 
 
 def simplify(*arguments):
-    return CliRunner().invoke(main, ["simplify", *map(str, arguments)])
+    return CliRunner().invoke(treemorph, ["simplify", *map(str, arguments)])
 
 
 @pytest.fixture

@@ -98,5 +98,7 @@ def _fit_by_description_length(points: NDArray[np.float64], span: float, seed: i
             length = mixture.fit(points).bic(points)
             if length < least:
                 best, least = mixture, length
+            elif best is not None and size >= best.n_components + 2:
+                break
     assert best is not None
     return best.weights_, best.means_ * span, best.covariances_ * span**2
