@@ -20,12 +20,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-import treemorph as tm
+from treemorph._validate import threads
+from treemorph.merging._learned import fit_to_segments
+from treemorph.merging._lessons import Lessons
+from treemorph.merging._network import with_bias
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "benches"))
 from quality_merging import read_bsds
 
 VARIANTS = 4
+SIDE_WEIGHT = 0.3
+"""How much a drawing or a thumbnail counts, beside a photograph."""
 LUMA = np.array([0.21, 0.72, 0.07], dtype=np.float32)
 BIAS = 0.0
 """Added to the final log-odds; chosen on the validation split."""
@@ -49,9 +54,15 @@ def retaken(image: NDArray, stack: NDArray, random: np.random.Generator) -> Less
     return (colours * 255).round().clip(0, 255).astype(np.uint8), stack[:, rows, columns]
 
 
+def shrunk(image: NDArray, stack: NDArray, step: int) -> Lesson:
+    """A thumbnail."""
+    smooth = ndimage.uniform_filter(image, step, axes=(0, 1))
+    return smooth[::step, ::step], stack[:, ::step, ::step]
+
+
 def drawn(stack: NDArray, random: np.random.Generator) -> Lesson:
     """One annotator's segments in flat colours, so that drawings and test charts are familiar."""
-    step = random.integers(1, 5)
+    step = random.choice([1, 2, 4, 6, 8])
     segments = stack[random.integers(len(stack)), ::step, ::step]
     channels = random.choice([1, 3])
     image = random.uniform(0, 255, (segments.max() + 1, channels))[segments]
@@ -59,28 +70,26 @@ def drawn(stack: NDArray, random: np.random.Generator) -> Lesson:
     return image + random.normal(0, random.choice([0, 2, 6, 15]), image.shape), segments
 
 
-def lessons(folder: Path) -> Iterator[Lesson]:
+def lessons(folder: Path) -> Iterator[tuple[NDArray, NDArray, float]]:
+    """Images, their annotations, and how much each counts."""
     random = np.random.default_rng(0)
     for index, (image, stack) in enumerate(zip(*read_bsds(folder), strict=True)):
-        yield image, stack
+        yield image, stack, 1.0
         for variant in range(VARIANTS):
             way = 1 if variant % 2 else -1
-            yield retaken(image[:, ::way], stack[..., ::way], random)
+            yield *retaken(image[:, ::way], stack[..., ::way], random), 1.0
+        yield *drawn(stack, random), SIDE_WEIGHT
         if index % 2:
-            yield drawn(stack, random)
+            yield *shrunk(image, stack, random.integers(2, 6)), SIDE_WEIGHT
 
 
 def main(folder: str, output: str) -> None:
-    merger = tm.RegionMerger().fit(*zip(*lessons(Path(folder)), strict=True))
-    merger.late_network_[0, -2] += BIAS
-    np.savez(
-        output,
-        local=merger.local_network_,
-        early=merger.early_network_,
-        committee=merger.committee_,
-        late=merger.late_network_,
-        credit=CREDIT,
-    )
+    images, annotations, weights = zip(*lessons(Path(folder)), strict=True)
+    course = Lessons(images, annotations, None, None, threads(None))
+    course.weights = list(weights)
+    local, early, committee, late, _ = fit_to_segments(course, None, seed=0, start=None)
+    late = with_bias(late, BIAS)
+    np.savez(output, local=local, early=early, committee=committee, late=late, credit=CREDIT)
 
 
 if __name__ == "__main__":

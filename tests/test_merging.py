@@ -2,6 +2,7 @@
 
 import pickle
 
+import merging as example
 import numpy as np
 import pytest
 from quality_merging import best_object_iou, overlaps, region_scores, score_clip, score_photographs
@@ -120,7 +121,7 @@ def test_the_papers_operator_stops_exactly_where_no_odds_exceed_one(mergers, pho
         share = merger.share_same_ if prior == "learned" else 0.5
         return share * density("same", points) / ((1 - share) * density("different", points))
 
-    labels, painted = merger.simplify(photo[:60, 40:120].astype(float))
+    labels, painted = merger.simplify(photo[70:130, :80].astype(float))
     assert odds(np.diff(painted, axis=1)[np.diff(labels, axis=1) != 0]).max() <= 1
     gaps = np.random.default_rng(0).normal(0, 40, (60, 3)) * np.linspace(0.05, 1, 60)[:, None]
     merged = [merger.predict(np.array([[[128, 128, 128], 128 + gap]])).max() == 0 for gap in gaps]
@@ -141,13 +142,27 @@ def test_it_learns_from_several_annotators(method):
         assert name == "n_jobs" or np.array_equal(getattr(again, name), value)
 
 
+def test_label_images_overrule_what_was_pretrained():
+    def scene(seed):
+        """Red and green patches are one thing, and blue ones another."""
+        image, cells = patchwork(seed)
+        colours = np.array([[200, 60, 60], [60, 200, 60], [60, 60, 200]])[cells % 3]
+        together = measure.label(1 + (cells % 3 == 2), connectivity=1)
+        return colours + np.random.default_rng(seed).normal(0, 4, image.shape), together
+
+    merger = tm.RegionMerger().fit(*zip(*map(scene, range(4)), strict=True))
+    image, truth = scene(11)
+    assert covering(merger.predict(image), truth) > 0.95
+    assert covering(tm.RegionMerger.pretrained().predict(image), truth) < 0.8
+
+
 def test_a_mask_teaches_an_object_that_would_be_overlooked():
     def scene(seed, left):
-        image, _ = patchwork(seed, shape=(120, 160))
-        image[:, :110] = np.random.default_rng(seed).normal(120, 12, (120, 110, 1))
+        image = np.random.default_rng(seed).normal(120, 6, (120, 160, 1)).repeat(3, axis=-1)
+        image[:, 120:] *= np.where(np.arange(120) < 60, 0.1, 2.0)[:, None, None]
         mask = np.zeros((120, 160), bool)
         mask[40:70, left : left + 30] = True
-        image[..., 0] += np.rint(4 * ndimage.gaussian_filter(mask * 1.0, 2)).astype(np.uint8)
+        image[..., 0] += 2 * ndimage.gaussian_filter(mask * 1.0, 2)
         return image, mask
 
     image, mask = scene(1, 50)
@@ -288,3 +303,8 @@ def test_quality_on_real_images(data):
     clip = score_clip(tm.RegionMerger(), data / "video" / "car-shadow")
     assert clip["object IoU"] >= 0.7
     assert clip["regions"] <= 25
+
+
+def test_the_example_draws_its_pictures(tmp_path):
+    example.main(tmp_path)
+    assert [tm.read_image(path).std() > 20 for path in tmp_path.glob("*.jpg")] == [True] * 3

@@ -143,7 +143,7 @@ def _simplify_image(job: Job, merger: RegionMerger, regions: int | None) -> list
     grid, exact = metadata.geometry(), label_suffix(metadata)
     if len(grid.axes) < 2:
         raise ValueError("it has one dimension, and regions need two")
-    is_picture = metadata.format in ("PNG", "JPEG", "BMP", "WEBP") and grid.axes == "YX"
+    is_picture = metadata.format in ("PNG", "JPEG", "BMP", "WebP") and grid.axes == "YX"
     shown = ".png" if is_picture else exact
     job.path(f"_painted{shown}")  # Refuses an existing result before the work, not after.
 

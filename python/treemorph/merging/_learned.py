@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from .. import _core
 from ._lessons import Lesson, Lessons
-from ._network import Examples, Network, by_one_feature, fit_network, joined, with_bias
+from ._network import Examples, Network, by_one_feature, fit_network, joined, summed, with_bias
 
-MEMBERS = 6
+MEMBERS = 8
+LATE_FITS = 3
+DECAY = {"local": 1e-3, "early": 3e-3, "late": 4e-3}
 MOST_EXAMPLES = 160_000
 """In one round, over all images."""
 WARD_COST, COMMITTEE_LOG_ODDS = 0, -1
@@ -44,12 +46,17 @@ def pretrained_networks() -> Networks:
         return Networks(*(arrays[name] for name in ("local", "early", "committee", "late")))
 
 
-def fit_to_segments(lessons: Lessons, min_area: int | None, seed: int) -> Networks:
-    """Fit each network in turn, on the pairs that those before it bring about."""
+def fit_to_segments(
+    lessons: Lessons, min_area: int | None, seed: int, start: Networks | None
+) -> Networks:
+    """Fit each network in turn, on the pairs that those before it bring about.
+
+    With a ``start``, what the lessons don't speak of stays as it is there.
+    """
     random = np.random.default_rng(seed)
     by_ward = by_one_feature(_core.Merger.FEATURES, WARD_COST)
     by_committee = by_one_feature(_core.Merger.FEATURES, COMMITTEE_LOG_ODDS)
-    networks = Networks(by_ward, by_ward, by_ward[np.newaxis], by_committee)
+    networks = start or Networks(by_ward, by_ward, by_ward[np.newaxis], by_committee)
     per_image = max(MOST_EXAMPLES // len(lessons), 1)
 
     def collect(stage: str) -> list[Examples]:
@@ -59,35 +66,40 @@ def fit_to_segments(lessons: Lessons, min_area: int | None, seed: int) -> Networ
             found = merger.examples(lesson.picture.input(1), lesson.annotations, stage)
             return Examples(*found).thinned(per_image, own_random)
 
-        return list(lessons.map(examples, int(random.integers(2**63))))
+        parts = lessons.map(examples, int(random.integers(2**63)))
+        return [part.weighted(weight) for part, weight in zip(parts, lessons.weights, strict=True)]
 
-    def fit(parts: list[Examples], decay: float = 3e-3, share: float = 1.0) -> Network:
+    def fit(parts: list[Examples], stage: str, share: float = 1.0) -> Network:
         examples = joined(parts)
         if len(examples.targets) == 0:
             raise ValueError("`images` has no two adjacent, annotated regions to learn from")
         return fit_network(
-            examples, random, units=16, decay=decay, steps=1500, share_of_features=share
+            examples,
+            random,
+            decay=DECAY[stage],
+            steps=1500 if start is None else 500,
+            start=getattr(start, stage, None),
+            share_of_features=share,
         )
 
-    networks = networks._replace(local=fit(collect("local"), decay=1e-3))
-    networks = networks._replace(early=fit(collect("early")))
+    networks = networks._replace(local=fit(collect("local"), "local"))
+    networks = networks._replace(early=fit(collect("early"), "early"))
     parts = collect("early")
     # Members differ in how they weigh the images, and in which features they see.
     members = [
-        fit(
-            [part._replace(weights=part.weights * random.exponential()) for part in parts],
-            share=0.7,
-        )
+        fit([part.weighted(random.exponential()) for part in parts], "early", share=0.7)
         for _ in range(MEMBERS)
     ]
-    networks = networks._replace(early=fit(parts), committee=np.stack(members))
+    networks = networks._replace(early=fit(parts, "early"), committee=np.stack(members))
     parts = collect("late")
-    networks = networks._replace(late=fit(parts))
-    return networks._replace(late=fit(parts + collect("late")))
+    networks = networks._replace(late=fit(parts, "late"))
+    parts += collect("late")
+    late = summed([fit(parts, "late") for _ in range(LATE_FITS)], 1 / LATE_FITS)
+    return networks._replace(late=late)
 
 
-def fit_to_masks(lessons: Lessons, min_area: int | None, seed: int) -> Networks:
-    """Learn how the object looks. A mask says nothing of other contours: they stay pretrained."""
+def fit_to_masks(lessons: Lessons, min_area: int | None, seed: int, start: Networks) -> Networks:
+    """Add how the object looks to ``start``. A mask says nothing of other contours."""
     per_image = max(MOST_EXAMPLES // len(lessons), 1)
 
     def examples(lesson: Lesson, random: np.random.Generator) -> Examples:
@@ -95,5 +107,5 @@ def fit_to_masks(lessons: Lessons, min_area: int | None, seed: int) -> Networks:
         return Examples(*found).thinned(per_image, random)
 
     regions = joined(list(lessons.map(examples, seed)))
-    appearance = fit_network(regions, np.random.default_rng(seed), units=16, decay=1e-3, steps=800)
-    return pretrained_networks()._replace(object=appearance)
+    appearance = fit_network(regions, np.random.default_rng(seed), decay=1e-3, steps=800)
+    return start._replace(object=appearance)

@@ -42,6 +42,8 @@ class Lessons:
         self._items = list(zip(images, annotations, valid, strict=True))
         self._channel_axis = channel_axis
         self._threads = threads
+        self.weights = [1.0] * len(images)
+        """How much each image counts."""
 
         values = [values for each in self.map(_values, seed=0) for values in each]
         self.are_masks = len(values) == len(images) and all(

@@ -89,7 +89,7 @@ class RegionMerger(BaseEstimator):
         bias: float = 0.0,
         region_model: Literal["mean", "median"] = "mean",
         prior: Literal["uniform", "learned"] = "uniform",
-        window: float = 0.2,
+        window: float = 0.3,
         channel_axis: int | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
@@ -137,8 +137,8 @@ class RegionMerger(BaseEstimator):
 
         Notes
         -----
-        Given masks, "learned" adds the object's look to the `pretrained` knowledge of contours.
-        Given label images, it learns everything anew, for which it needs some dozens.
+        "learned" starts from the `pretrained` operator, so one image can be enough. Masks add the
+        object's look to it, and label images correct all its networks.
         """
         method = _validate.choice(self.method, "method", ("learned", "paper"))
         min_area, median, _, _ = self._settings()
@@ -147,7 +147,7 @@ class RegionMerger(BaseEstimator):
         lessons = Lessons(images, annotations, valid, self.channel_axis, threads)
         if method == "learned":
             fit = fit_to_masks if lessons.are_masks else fit_to_segments
-            self._store(fit(lessons, min_area, start))
+            self._store(fit(lessons, min_area, start, pretrained_networks()))
             return self
 
         from ._paper import fit_densities

@@ -9,6 +9,7 @@ from scipy.special import expit
 Network = NDArray[np.float32]
 """One row per unit: its weights, its bias, and its weight in the sum. The first unit is linear."""
 
+UNITS = 16
 BATCH = 256
 LEARNING_RATE = 0.01
 
@@ -19,6 +20,10 @@ class Examples(NamedTuple):
     features: NDArray[np.float32]
     targets: NDArray[np.float32]
     weights: NDArray[np.float32]
+
+    def weighted(self, factor: float) -> "Examples":
+        """Make these examples matter ``factor`` times as much."""
+        return self._replace(weights=self.weights * factor)
 
     def thinned(self, count: int, random: np.random.Generator) -> "Examples":
         """Draw about ``count`` rows by their weights, which then add up to about 1."""
@@ -46,18 +51,34 @@ def with_bias(network: Network, bias: float) -> Network:
     return shifted
 
 
+def summed(networks: list[Network], weight: float = 1.0) -> Network:
+    """Return one network whose log-odds are ``weight`` times the sum of theirs."""
+    linear = np.sum([network[:1] for network in networks], axis=0) * weight
+    linear[:, -1] = 1
+    rectified = np.concatenate([network[1:] for network in networks])
+    rectified[:, -1] *= weight
+    return np.concatenate([linear, rectified])
+
+
+def log_odds(network: Network, features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Apply a network to each row."""
+    units = features @ network[:, :-2].T + network[:, -2]
+    return units[:, 0] + units[:, 1:].clip(min=0) @ network[1:, -1]
+
+
 def fit_network(
     examples: Examples,
     random: np.random.Generator,
     *,
-    units: int,
     decay: float,
     steps: int,
+    start: Network | None = None,
     share_of_features: float = 1.0,
 ) -> Network:
     """Minimise cross-entropy plus ``decay`` times half the squared weights, with Adam.
 
-    scikit-learn's networks have neither the linear unit nor targets between 0 and 1.
+    Given a ``start``, it fits a correction to that, so the decay draws toward ``start``.
+    scikit-learn's networks have neither this, the linear unit, nor targets between 0 and 1.
     """
     chances = examples.weights / examples.weights.sum(dtype=np.float64)
     chances = chances.astype(np.float64) / chances.sum(dtype=np.float64)
@@ -69,16 +90,20 @@ def fit_network(
     inputs = np.ones((len(chances), len(gain) + 1), dtype=np.float32)
     inputs[:, :-1] = (examples.features - centre.astype(np.float32)) * gain.astype(np.float32)
 
+    offsets = (
+        np.zeros_like(examples.targets) if start is None else log_odds(start, examples.features)
+    )
+
     # A network's layout, transposed: a row per feature, then the biases, then the output weights.
-    state = random.normal(0, 0.5 / np.sqrt(len(gain)), (len(gain) + 2, units)).astype(np.float32)
+    state = random.normal(0, 0.5 / np.sqrt(len(gain)), (len(gain) + 2, UNITS)).astype(np.float32)
     hidden, output = state[:-1], state[-1]
-    hidden[:, 0], output[:] = 0, [1, *random.normal(0, 0.2, units - 1)]
-    floor = np.array([-np.inf] + [0] * (units - 1), dtype=np.float32)
+    hidden[:, 0], output[:] = 0, [1, *random.normal(0, 0.2, UNITS - 1)]
+    floor = np.array([-np.inf] + [0] * (UNITS - 1), dtype=np.float32)
     slope, mean, square = np.zeros((3, *state.shape), dtype=np.float32)
     for step, batch in enumerate(rows):
         seen_now = inputs[batch]
         active = np.maximum(seen_now @ hidden, floor)
-        error = (expit(active @ output) - examples.targets[batch]) / BATCH
+        error = (expit(active @ output + offsets[batch]) - examples.targets[batch]) / BATCH
         slope[:-2] = decay * state[:-2]
         slope[-2] = 0
         slope[:-1] += seen_now.T @ ((active > floor) * error[:, None] * output)
@@ -89,6 +114,5 @@ def fit_network(
         state -= rate * mean / (np.sqrt(square) + 1e-8)
 
     weights = state[:-2] * gain[:, None]
-    return np.column_stack([weights.T, state[-2] - centre @ weights, output]).astype(
-        np.float32, "C"
-    )
+    fitted = np.column_stack([weights.T, state[-2] - centre @ weights, output]).astype(np.float32)
+    return np.ascontiguousarray(fitted if start is None else summed([start, fitted]))

@@ -7,14 +7,20 @@
 use super::image::{Image, Run};
 use super::opponent::Opponent;
 use super::partition::{Partition, Sets, rename};
+use crate::error::ensure;
 use crate::{Result, pool};
 
 /// The smallest region, in pixels, of a photograph of 481 x 321.
-const USUAL_AREA: usize = 50;
+const USUAL_AREA: usize = 40;
 /// Other sizes keep the same share of the image.
 const MOST_REGIONS: usize = 481 * 321 / USUAL_AREA;
-/// Below this area, a region's statistics say little.
-const TELLING_AREA: usize = 12;
+/// Each takes about 2 kB.
+const MOST_TEXTURED_REGIONS: usize = 4_000_000;
+
+/// The area below which a region's statistics say little.
+fn telling_area(pixels: usize) -> usize {
+    (pixels / 64).clamp(1, 12)
+}
 
 /// The sizes that a fitted operator works at.
 #[derive(Debug, Clone, Copy)]
@@ -23,21 +29,33 @@ pub(super) struct Scale {
     pub fine_area: usize,
     /// The smallest region of the result.
     pub sieve: usize,
+    pixels: usize,
 }
 
 impl Scale {
-    /// `min_area` defaults to a thousandth of the valid pixels.
+    /// `min_area` defaults to a thousandth of the valid pixels. No fine region has to exceed it,
+    /// so the fine partition of a painted result is that result.
     pub fn new(image: &Image, min_area: Option<usize>) -> Self {
         let count = |valid: &[bool]| valid.iter().filter(|&&valid| valid).count();
         let pixels = image.valid().map_or(image.grid().size(), count);
-        let fine_area = (pixels / MOST_REGIONS)
-            .max(TELLING_AREA.min(pixels / 64))
-            .max(1);
+        let fine_area = (pixels / MOST_REGIONS).max(telling_area(pixels));
         let sieve = min_area.unwrap_or((pixels / 1000).max(fine_area));
         Self {
             fine_area: fine_area.min(sieve),
             sieve,
+            pixels,
         }
+    }
+
+    /// The same, with fine regions large enough to have a texture and few enough to hold one each.
+    pub fn for_textures(self) -> Result<Self> {
+        let fine_area = self.fine_area.max(telling_area(self.pixels));
+        let least = self.pixels.div_ceil(MOST_TEXTURED_REGIONS);
+        ensure!(
+            fine_area >= least,
+            "`min_area` must be at least {least} for an image this large; or process it in tiles"
+        );
+        Ok(Self { fine_area, ..self })
     }
 
     /// By how much to shrink the image for its fine regions to have the usual area.

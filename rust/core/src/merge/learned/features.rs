@@ -1,7 +1,9 @@
 //! The features of a pair of regions, the smaller of which always comes first.
 
+use pulp::{Arch, Simd, WithSimd};
+
 use super::boundary::Boundary;
-use super::network::{sum_lanes, take_logarithms};
+use super::network::{LANES, sum_lanes, take_logarithms, vector};
 use super::region::{HISTOGRAMS, Region};
 
 /// The number of features of a pair.
@@ -23,7 +25,6 @@ pub(super) struct Context {
 }
 
 /// The constants that are added stand for what is too small to matter.
-#[inline(always)]
 pub(super) fn features(
     [a, b]: [&Region; 2],
     shared: &Boundary,
@@ -62,8 +63,8 @@ pub(super) fn features(
     for step in shared.steps {
         push!(step * per_length + 0.05);
     }
-    for at in 1..HISTOGRAMS.len() {
-        push!(chi_square(small, large, HISTOGRAMS[at - 1]..HISTOGRAMS[at]) + 0.01);
+    for lanes in Arch::new().dispatch(ChiSquares([small, large])) {
+        push!(sum_lanes(lanes) + 0.01);
     }
     let sides = [
         Side::new(small, shared, context),
@@ -132,21 +133,30 @@ impl<'a> Side<'a> {
     }
 }
 
-/// The chi-square distance between the regions' shares of some bins: 0 if equal, 2 if disjoint.
-#[inline(always)]
-fn chi_square(a: &Region, b: &Region, bins: std::ops::Range<usize>) -> f32 {
-    let (per_a, per_b) = (1.0 / a.area, 1.0 / b.area);
-    let mut sums = [0.0; 16];
-    for (a, b) in a.counts[bins.clone()]
-        .as_chunks::<16>()
-        .0
-        .iter()
-        .zip(b.counts[bins].as_chunks::<16>().0)
-    {
-        for lane in 0..16 {
-            let (p, q) = (a[lane] * per_a, b[lane] * per_b);
-            sums[lane] += (p - q) * (p - q) / (p + q + 1e-6);
+/// For each histogram, the lanes of the chi-square distance between two regions' shares of its bins.
+/// Their sum is 0 if the shares are equal, and 2 if they are disjoint.
+struct ChiSquares<'a>([&'a Region; 2]);
+
+impl WithSimd for ChiSquares<'_> {
+    type Output = [[f32; LANES]; HISTOGRAMS.len() - 1];
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let [a, b] = self.0;
+        let (per_a, per_b) = (simd.splat_f32s(1.0 / a.area), simd.splat_f32s(1.0 / b.area));
+        let (a, b) = (a.counts.as_chunks().0, b.counts.as_chunks().0);
+        let mut distances = Self::Output::default();
+        for (histogram, lanes) in distances.iter_mut().enumerate() {
+            for (at, sum) in S::as_mut_simd_f32s(lanes).0.iter_mut().enumerate() {
+                for chunk in HISTOGRAMS[histogram] / LANES..HISTOGRAMS[histogram + 1] / LANES {
+                    let p = simd.mul_f32s(vector::<S>(&a[chunk], at), per_a);
+                    let q = simd.mul_f32s(vector::<S>(&b[chunk], at), per_b);
+                    let gap = simd.sub_f32s(p, q);
+                    let both = simd.add_f32s(simd.add_f32s(p, q), simd.splat_f32s(1e-6));
+                    *sum = simd.add_f32s(*sum, simd.div_f32s(simd.mul_f32s(gap, gap), both));
+                }
+            }
         }
+        distances
     }
-    sum_lanes(sums)
 }

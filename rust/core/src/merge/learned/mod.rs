@@ -23,9 +23,6 @@ use super::sequence::{Merge, Sequence};
 use super::{Image, Until};
 use crate::Result;
 
-/// The number of regions at which the committee takes over.
-const COARSE_REGIONS: usize = 200;
-
 /// An operator whose odds come from colour, texture, contour and size.
 ///
 /// Each network of [`FEATURES`] gives the log-odds that two adjacent regions belong together.
@@ -53,7 +50,7 @@ impl LearnedMerger {
             mut scene,
             ..
         } = self.survey(image)?;
-        let (mut merges, survivors) = scene.coarsen(&self.early, COARSE_REGIONS)?;
+        let (mut merges, survivors) = scene.coarsen(&self.early)?;
         scene.consult(&self.committee)?;
         let late = scene.merge(&mut scene.operator(&self.late), scene.sieve, until)?;
         merges.accepted += late.accepted;

@@ -1,10 +1,12 @@
 //! A small classifier that gives log-odds.
 
+use pulp::{Arch, Simd, WithSimd};
+
 use crate::Result;
 use crate::error::ensure;
 
 /// Hidden units that are summed side by side.
-const LANES: usize = 16;
+pub(super) const LANES: usize = 16;
 
 /// A linear function of `N` inputs, plus one layer of rectified units.
 #[derive(Debug, Clone, PartialEq)]
@@ -13,6 +15,7 @@ pub struct Network<const N: usize> {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[repr(C, align(64))]
 struct Block<const N: usize> {
     weights: [[f32; LANES]; N],
     bias: [f32; LANES],
@@ -50,33 +53,55 @@ impl<const N: usize> Network<N> {
         Ok(Self { blocks })
     }
 
-    #[inline(always)]
     pub(super) fn log_odds(&self, inputs: &[f32; N]) -> f64 {
+        f64::from(sum_lanes(Arch::new().dispatch(Forward(self, inputs))))
+    }
+}
+
+/// A pass through a network. Lanes never mix, so the result is the same for any width of vector.
+struct Forward<'a, const N: usize>(&'a Network<N>, &'a [f32; N]);
+
+impl<const N: usize> WithSimd for Forward<'_, N> {
+    type Output = [f32; LANES];
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
         const { assert!(N.is_multiple_of(4)) };
         let mut total = [0.0; LANES];
-        for block in &self.blocks {
-            // Four partial sums, so that no addition waits for the one before it.
-            let mut sums = [block.bias, [0.0; LANES], [0.0; LANES], [0.0; LANES]];
-            for (inputs, weights) in inputs
-                .as_chunks::<4>()
-                .0
-                .iter()
-                .zip(block.weights.as_chunks::<4>().0)
-            {
-                for part in 0..4 {
-                    for lane in 0..LANES {
-                        sums[part][lane] += inputs[part] * weights[part][lane];
+        for (at, total) in S::as_mut_simd_f32s(&mut total).0.iter_mut().enumerate() {
+            for block in &self.0.blocks {
+                // Four partial sums, so that no addition waits for the one before it.
+                let mut sums = [simd.splat_f32s(0.0); 4];
+                sums[0] = vector::<S>(&block.bias, at);
+                let rows = block.weights.as_chunks::<4>().0;
+                for (inputs, weights) in self.1.as_chunks::<4>().0.iter().zip(rows) {
+                    for part in 0..4 {
+                        let term = simd.mul_f32s(
+                            simd.splat_f32s(inputs[part]),
+                            vector::<S>(&weights[part], at),
+                        );
+                        sums[part] = simd.add_f32s(sums[part], term);
                     }
                 }
-            }
-            for lane in 0..LANES {
-                let unit = (sums[0][lane] + sums[1][lane]) + (sums[2][lane] + sums[3][lane]);
-                let floor = block.floor[lane];
-                total[lane] += block.output[lane] * if unit > floor { unit } else { floor };
+                let units = simd.add_f32s(
+                    simd.add_f32s(sums[0], sums[1]),
+                    simd.add_f32s(sums[2], sums[3]),
+                );
+                let active = simd.max_f32s(units, vector::<S>(&block.floor, at));
+                *total = simd.add_f32s(
+                    *total,
+                    simd.mul_f32s(active, vector::<S>(&block.output, at)),
+                );
             }
         }
-        f64::from(sum_lanes(total))
+        total
     }
+}
+
+/// One of the vectors that make up some lanes.
+#[inline(always)]
+pub(super) fn vector<S: Simd>(lanes: &[f32; LANES], at: usize) -> S::f32s {
+    S::as_simd_f32s(lanes).0[at]
 }
 
 /// A sum in a fixed order that vectors can follow.

@@ -7,12 +7,15 @@ use super::features::{Context, features};
 use super::planes::Planes;
 use super::region::Region;
 use super::{APPEARANCE, FEATURES, Network};
+use crate::Result;
 use crate::merge::engine::{Decision, Operator, Pair, Until, merge};
 use crate::merge::fine::{Scale, fine_partition};
 use crate::merge::opponent::Opponent;
 use crate::merge::sequence::{Merges, logistic};
 use crate::merge::{Image, Partition};
-use crate::{Result, simd};
+
+/// The fewest and the most regions at which the committee takes over.
+const COARSE_REGIONS: [usize; 2] = [24, 300];
 
 /// An image's fine partition, and how each of its regions looks.
 pub(super) struct Survey {
@@ -23,7 +26,7 @@ pub(super) struct Survey {
 
 impl Survey {
     pub fn of(image: &Image, min_area: Option<usize>) -> Result<Self> {
-        let scale = Scale::new(image, min_area);
+        let scale = Scale::new(image, min_area).for_textures()?;
         let colours = Opponent::new(image)?;
         let partition = fine_partition(image, &colours, scale.fine_area)?;
         let planes = Planes::new(colours.reduced(scale.reduction()))?;
@@ -67,7 +70,6 @@ pub(super) struct Scene {
 }
 
 impl Scene {
-    #[inline(always)]
     pub fn features(&self, edge: usize) -> [f32; FEATURES] {
         let ([a, b], boundary) = &self.edges[edge];
         features(
@@ -79,16 +81,9 @@ impl Scene {
 
     /// Notes on each boundary what `network` thinks of its two regions.
     pub fn judge_locally(&mut self, network: &Network<FEATURES>) {
-        let mut apart = vec![0.0; self.edges.len()];
-        simd::dispatch(
-            #[inline(always)]
-            || {
-                for (edge, apart) in apart.iter_mut().enumerate() {
-                    *apart = -network.log_odds(&self.features(edge));
-                }
-            },
-        );
-        for ((_, boundary), apart) in self.edges.iter_mut().zip(apart) {
+        for edge in 0..self.edges.len() {
+            let apart = -network.log_odds(&self.features(edge));
+            let boundary = &mut self.edges[edge].1;
             boundary.local.add(apart, boundary.length);
         }
         self.sum_outlines();
@@ -125,13 +120,10 @@ impl Scene {
 
     /// Merges by `network` until few regions are left, and becomes the scene of those.
     /// Returns the merges, and the label that each remaining region had.
-    pub fn coarsen(
-        &mut self,
-        network: &Network<FEATURES>,
-        regions: usize,
-    ) -> Result<(Merges, Vec<u32>)> {
+    pub fn coarsen(&mut self, network: &Network<FEATURES>) -> Result<(Merges, Vec<u32>)> {
+        let few = (self.regions.len() / 5).clamp(COARSE_REGIONS[0], COARSE_REGIONS[1]);
         let mut operator = self.operator(network);
-        let merges = self.merge(&mut operator, 0, Until::Regions(regions))?;
+        let merges = self.merge(&mut operator, 0, Until::Regions(few))?;
         let (renamed, count) = merges.labels_after(usize::MAX, self.regions.len());
         let (mut survivors, mut areas) = (vec![0; count], vec![0; count]);
         for ((&label, area), old) in renamed.iter().zip(&self.areas).zip(0..) {
@@ -206,7 +198,6 @@ pub(super) struct ByNetwork<'a> {
 }
 
 impl ByNetwork<'_> {
-    #[inline(always)]
     pub fn features(&self, pair: Pair<Boundary>) -> [f32; FEATURES] {
         let [a, b] = pair.regions;
         features(
@@ -222,10 +213,7 @@ impl Operator for ByNetwork<'_> {
     const EXACT_DEGREE: usize = 0;
 
     fn judge(&mut self, pair: Pair<Boundary>) -> Decision {
-        let mut log_odds = simd::dispatch(
-            #[inline(always)]
-            || self.network.log_odds(&self.features(pair)),
-        );
+        let mut log_odds = self.network.log_odds(&self.features(pair));
         if self.has_object {
             log_odds += object_evidence(pair.regions.map(|region| self.regions[region].object));
         }
@@ -242,10 +230,12 @@ impl Operator for ByNetwork<'_> {
 }
 
 /// What it adds to a pair's log-odds that each is object with these probabilities: the chance that
-/// both are on one side, against the even chance that a uniform prior gives.
+/// both are on one side. A prior learned from a mask would merge everything, so there is none.
 fn object_evidence([p, q]: [f32; 2]) -> f64 {
-    const TRUST: f32 = 1.2;
+    const TRUST: f32 = 1.5;
     const DOUBT: f32 = 0.01;
+    /// The chance that counts neither way.
+    const NEUTRAL: f32 = 0.8;
     let one_side = p * q + (1.0 - p) * (1.0 - q);
-    f64::from(TRUST * libm::logf((one_side + DOUBT) / (0.5 + DOUBT)))
+    f64::from(TRUST * libm::logf((one_side + DOUBT) / NEUTRAL))
 }

@@ -2,7 +2,7 @@
 
 use super::boundary::Boundary;
 use super::scene::{ByNetwork, Survey};
-use super::{APPEARANCE, COARSE_REGIONS, FEATURES, LearnedMerger};
+use super::{APPEARANCE, FEATURES, LearnedMerger};
 use crate::Result;
 use crate::merge::annotations::Overlaps;
 use crate::merge::{Decision, Image, Operator, Pair, Until};
@@ -71,7 +71,7 @@ impl LearnedMerger {
             }
             Stage::Early => &self.early,
             Stage::Late => {
-                let (merges, survivors) = scene.coarsen(&self.early, COARSE_REGIONS)?;
+                let (merges, survivors) = scene.coarsen(&self.early)?;
                 scene.consult(&self.committee)?;
                 for step in merges.steps {
                     overlaps.absorb(step.regions.map(|region| region as usize));
