@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from click.testing import CliRunner
+from PIL import Image
 from skimage import data as pictures
 
 import treemorph as tm
@@ -65,6 +66,16 @@ def test_a_video_is_fitted_on_its_first_frame(tmp_path, frames):
         simplify(clip, "-o", tmp_path / "again", "--model", tmp_path / "model.npz").exit_code == 0
     )
     assert np.array_equal(tm.read_image(tmp_path / "again/rtp:cat_labels.tif"), labels)
+
+
+def test_a_mask_among_the_inputs_is_not_one_of_them(tmp_path, frames):
+    mask = frames[0][..., 0] > 150
+    tm.write_image(tmp_path / "a.png", mask)
+    Image.fromarray(frames[0]).save(tmp_path / "b.jpg")
+    assert simplify(tmp_path, "-o", tmp_path / "out", "--mask", tmp_path / "a.png").exit_code == 0
+    expected = tm.RegionMerger().fit(tmp_path / "b.jpg", mask).transform(tmp_path / "b.jpg")
+    assert np.array_equal(tm.read_image(tmp_path / "out/b_painted.png"), expected)
+    assert not list(tmp_path.glob("out/a_*"))
 
 
 @pytest.mark.parametrize(

@@ -284,6 +284,8 @@ def test_other_mistakes_are_named(mergers, photo):
         mergers["paper"].predict(photo / 255)
     with pytest.raises(ValueError, match="fitted on 3"):
         mergers["paper"].predict(photo[..., 0])
+    with pytest.raises(ValueError, match="method"):
+        tm.RegionMerger.pretrained(method="paper")
     with pytest.raises(ValueError, match="bias"):
         tm.RegionMerger.pretrained(bias=np.nan).predict(photo)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -93,6 +94,10 @@ def command(
     given = {"bias": bias, "min_area": min_area, "n_jobs": batch.jobs, "channel_axis": -1}
     merger.set_params(**{name: value for name, value in given.items() if value is not None})
     if mask is not None:
+        # A mask is often saved beside its images, and must not be taken for the first of them.
+        batch.sources = [source for source in batch.sources if source.resolve() != mask.resolve()]
+        if not batch.sources:
+            raise click.UsageError("INPUTS holds nothing but the mask")
         source, marked = fit_on or batch.sources[0], read_mask(mask)
         image, valid = _first_image(batch, source)
         if marked.shape != image.shape[:2]:
@@ -105,8 +110,6 @@ def command(
         merger.fit(image, marked, valid)
 
     def work(job: Job) -> list[Row]:
-        from copy import copy
-
         own = copy(merger).set_params(n_jobs=job.threads)
         simplify = _simplify_video if _is_video(job.source) else _simplify_image
         counts = simplify(job, own, regions)
@@ -167,6 +170,7 @@ def _simplify_image(job: Job, merger: RegionMerger, regions: int | None) -> list
 def _simplify_video(job: Job, merger: RegionMerger, regions: int | None) -> list[int]:
     import numpy as np
     import tifffile
+    from tqdm import tqdm
 
     from ..video import frame_rate, read_frames, writing
 
@@ -176,7 +180,10 @@ def _simplify_video(job: Job, merger: RegionMerger, regions: int | None) -> list
         writing(job.path("_outlines.mkv"), rate) as outline,
         tifffile.TiffWriter(job.path("_labels.tif"), bigtiff=True) as pages,
     ):
-        for result in merger.iter_simplify(read_frames(job.source), n_regions=regions):
+        results = merger.iter_simplify(read_frames(job.source), n_regions=regions)
+        for result in tqdm(
+            results, job.name, unit="frame", leave=False, disable=job.batch.quiet or None
+        ):
             paint(result.painted)
             outline(result.outlines * np.uint8(255))
             pages.write(result.labels, photometric="minisblack", compression="zlib", metadata=None)

@@ -4,8 +4,7 @@ All follow Gatica-Perez et al., who read a connected operator as a sequence of d
 two adjacent regions belong together.
 """
 
-from ._merger import RegionMerger
-from ._picture import Simplified
-from ._plain import area_merge, binary_partition_tree
+import lazy_loader
 
-__all__ = ["RegionMerger", "Simplified", "area_merge", "binary_partition_tree"]
+# The operators that need no training load without scikit-learn.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -23,8 +23,8 @@ def binary_partition_tree(
 ) -> Tree:
     """Merge an image's flat zones two at a time, cheapest first, up to a single region.
 
-    A node's level is the highest cost in its branch. Nodes come in the reverse order of their
-    merges, so the first ``2 * n - 1`` or so are the coarsest. ``filter`` paints region means.
+    A node's level is the highest cost in its branch. The merges come first, latest to earliest, and
+    then the flat zones. ``filter`` paints region means.
 
     Parameters
     ----------
@@ -36,16 +36,10 @@ def binary_partition_tree(
         their regions' means. Mumford-Shah's divides that by the length of the contour that goes.
     connectivity : int
         Along how many axes two neighbours may differ. With more than 1, regions can cross.
-    valid : array_like of bool, optional
-        True where a pixel counts. One that is NaN or masked in any channel never does.
     n_jobs : int, optional
         The number of threads for the tree's attributes and filters. Merging is sequential.
-    channel_axis : int, optional
-        The axis of the channels, however many they are. Results always have it last.
-    volume : bool
-        Take a 3-D array as a grey volume, even if its last axis is short.
-    spacing : float or sequence of float, optional
-        The size of a pixel along each axis, for attributes in physical units.
+    valid, channel_axis, volume, spacing
+        As in `alpha_tree`.
 
     Returns
     -------
