@@ -165,7 +165,9 @@ class HiddenMarkovTree(Inference):
         model = cls(**options)
         given = {"means_": means, "covariances_": covariances, "shapes_": shapes}
         given |= {"transition_": transition, "root_prior_": root_prior}
-        vars(model).update({name: value for name, value in given.items() if value is not None})
+        for name, value in given.items():
+            if value is not None:
+                setattr(model, name, value)
         model._from_core(model._to_core())
         model.n_classes = model.n_classes_
         model._describe(model.means_.shape[1])
@@ -338,7 +340,8 @@ class HiddenMarkovTree(Inference):
     def _describe(
         self, n_features: int, columns: Sequence[int] | None = None, names: Sequence[str] = ()
     ) -> None:
-        vars(self).pop("feature_names_in_", None)
+        if hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self.n_features_in_ = n_features
         self.attributes_ = np.arange(n_features) if columns is None else np.array(columns)
         self.class_names_ = [*names, *(f"class {k}" for k in range(len(names), self.n_classes_))]

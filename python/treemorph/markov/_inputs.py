@@ -101,7 +101,7 @@ def _attributes(
     values = values[:, None] if values.ndim == 1 else values
     flags = None if observed is None else _validate.booleans(observed, "observed", (n_nodes,))
     if isinstance(X, np.ma.MaskedArray):
-        unmasked = ~np.ma.getmaskarray(X).reshape(values.shape).any(axis=1)
+        unmasked = np.count_nonzero(np.ma.getmaskarray(X).reshape(values.shape), axis=1) == 0
         flags = unmasked if flags is None else flags & unmasked
     return values, flags
 

@@ -77,6 +77,11 @@ impl Gaussian {
             scatter.len() == d * d && floor.len() == d && floor.iter().all(|&v| v > 0.0),
             "`scatter` must be {d} x {d}, and `floor` must hold {d} positive variances"
         );
+        let mut excess = scatter.clone();
+        (0..d).for_each(|i| excess[i * (d + 1)] -= floor[i].max(1e-12 * scatter[i * (d + 1)]));
+        if Self::new(mean.clone(), excess).is_ok() {
+            return Self::new(mean, scatter);
+        }
         let unit = |index: usize| floor[index / d].sqrt() * floor[index % d].sqrt();
         let (values, vectors) = eigen((0..d * d).map(|i| scatter[i] / unit(i)).collect(), d);
         // Beyond this condition number, rounding could make the matrix indefinite.

@@ -69,7 +69,7 @@ enum Form {
 #[repr(align(64))]
 struct Aligned<T>(T);
 
-type Tile<const W: usize> = [[f64; W]; BLOCK];
+pub(super) type Tile<const W: usize> = [[f64; W]; BLOCK];
 
 pub(super) struct Messages<'a, const W: usize> {
     model: &'a Model,
@@ -130,7 +130,7 @@ fn any_below<const W: usize>(row: &[f64; W], least: f64) -> bool {
 
 /// Both transpositions stay out of the dispatched kernels, where they would become slow gathers.
 #[inline(never)]
-fn to_rows<const W: usize>(lanes: &[Lane], tile: &mut Tile<W>) {
+pub(super) fn to_rows<const W: usize>(lanes: &[Lane], tile: &mut Tile<W>) {
     for (i, [even, odd]) in tile.as_chunks_mut().0.iter_mut().enumerate() {
         for (class, lane) in lanes[..W].iter().enumerate() {
             (even[class], odd[class]) = (lane[2 * i], lane[2 * i + 1]);

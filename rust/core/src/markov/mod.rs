@@ -23,6 +23,7 @@ mod lanes;
 mod messages;
 mod model;
 mod observations;
+mod overlap;
 mod partitions;
 mod passes;
 mod selection;

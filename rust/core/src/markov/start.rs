@@ -10,7 +10,7 @@ use super::em::iterate;
 use super::lanes::{BLOCK, Lane};
 use super::model::{Model, ensure_class_count};
 use super::observations::{Observations, UNLABELLED};
-use super::{Fit, Settings, couple, floor_of, subsample};
+use super::{Fit, Settings, floor_of, subsample};
 use crate::Result;
 use crate::error::ensure;
 use crate::gaussian::Gaussian;
@@ -24,11 +24,10 @@ const FINALISTS: usize = 2;
 /// How often a class that is this confused with others is tried elsewhere.
 const REPAIRS: usize = 2;
 const SPARE_CONFUSION: f64 = 0.25;
-const FINAL_STEPS: usize = 60;
-const FINAL_TOL: f64 = 1e-4;
+pub(super) const FINAL_STEPS: usize = 60;
+pub(super) const FINAL_TOL: f64 = 1e-4;
 /// A mixture that gains less than this per node over a single class has found no classes.
 const BLIND_GAIN: f64 = 0.05;
-const AVERAGING_STEPS: usize = 12;
 
 /// A seeded subsample of the observed nodes, and the search for a good mixture on it.
 #[derive(Debug, Clone)]
@@ -55,7 +54,7 @@ impl Sample {
         Ok(Self::of(kept, sample.standardisation, trees, settings))
     }
 
-    fn of(
+    pub(super) fn of(
         data: Observations<'static>,
         standardisation: Vec<(f64, f64)>,
         trees: &[Observations],
@@ -112,44 +111,6 @@ impl Sample {
             return Ok(best.model);
         }
         self.start_from_links(best.model, trees, settings)
-    }
-
-    /// Clusters local averages, in which persistent classes stand out of the noise, and races those
-    /// starts against the `mixture` with the coupling on.
-    fn start_from_links(
-        &self,
-        mixture: Model,
-        trees: &[Observations],
-        settings: &Settings,
-    ) -> Result<Model> {
-        let pieces = subsample::pieces(trees, settings.sample_size, settings.seed);
-        let plain = Self::of(pieces, self.standardisation.clone(), trees, settings);
-        let averaged = Self {
-            standard: local_averages(&plain.standard),
-            ..plain.clone()
-        };
-        let k = mixture.n_classes();
-        let race = Settings {
-            family: settings.family,
-            tol: FINAL_TOL,
-            max_iter: FINAL_STEPS,
-            ..Settings::new(k)
-        };
-        let run = |attempt: usize| {
-            let start = match attempt {
-                0 => mixture.clone(),
-                _ => plain.mixture_of(&averaged.k_means(k, settings.seed, attempt), &race)?,
-            };
-            iterate(
-                couple(start, 0.9),
-                std::slice::from_ref(&plain.data),
-                &self.floor,
-                &race,
-            )
-        };
-        let fits: Vec<Fit> = (0..3).into_par_iter().map(run).collect::<Result<_>>()?;
-        let best = (fits.into_iter()).max_by(|a, b| a.log_likelihood.total_cmp(&b.log_likelihood));
-        Ok(best.expect("there are attempts").model)
     }
 
     /// The likeliest mixture found with `settings.n_classes` classes.
@@ -257,7 +218,7 @@ impl Sample {
     }
 
     /// The mixture with one class for each part.
-    fn mixture_of(&self, partition: &[u8], settings: &Settings) -> Result<Model> {
+    pub(super) fn mixture_of(&self, partition: &[u8], settings: &Settings) -> Result<Model> {
         let d = self.data.dimension();
         let (centres, spreads): (Vec<f64>, Vec<f64>) = self.standardisation.iter().copied().unzip();
         let identity = (0..d * d).map(|i| f64::from(i / d == i % d)).collect();
@@ -286,24 +247,4 @@ impl Sample {
         }
         Model::mixture(classes, weights)
     }
-}
-
-/// Each node's attributes, repeatedly averaged with those of its parent and children.
-fn local_averages(data: &Observations) -> Observations<'static> {
-    let average = |attribute: usize| {
-        let mut values: Vec<f64> = (0..data.len()).map(|n| data.value(n, attribute)).collect();
-        for _ in 0..AVERAGING_STEPS {
-            let mut sums: Vec<(f64, f64)> = values.iter().map(|&value| (value, 1.0)).collect();
-            for (node, &parent) in data.parent.iter().enumerate() {
-                for (a, b) in [(node, parent as usize), (parent as usize, node)] {
-                    sums[a] = (sums[a].0 + values[b], sums[a].1 + 1.0);
-                }
-            }
-            values = sums.iter().map(|(sum, count)| sum / count).collect();
-        }
-        values
-    };
-    let columns: Vec<Vec<f64>> = (0..data.dimension()).map(average).collect();
-    let parent = data.parent.to_vec().into();
-    Observations::gather(parent, columns.len(), |_| true, |node, j| columns[j][node])
 }

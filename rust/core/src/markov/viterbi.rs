@@ -1,11 +1,31 @@
 //! The single most probable labelling of a tree.
 
+use std::array::from_fn;
+
 use super::lanes::{BLOCK, Lane, larger};
-use super::model::Model;
+use super::messages::to_rows;
+use super::model::{MAX_CLASSES, Model};
 use super::observations::Observations;
 use super::passes::ensure_possible;
 use crate::Result;
 use crate::pool::checkpoint;
+use crate::simd::dispatch;
+
+/// Stands for the logarithm of 0. It is far below any density's, yet sums of it stay finite.
+const IMPOSSIBLE: f64 = -1e280;
+
+/// A score carries its class in these last bits, so one maximum finds both.
+const CLASS_BITS: u64 = MAX_CLASSES as u64 - 1;
+
+#[inline(always)]
+fn tagged(score: f64, class: usize) -> f64 {
+    f64::from_bits(score.to_bits() & !CLASS_BITS | class as u64)
+}
+
+#[inline(always)]
+fn class_of(score: f64) -> u8 {
+    (score.to_bits() & CLASS_BITS) as u8
+}
 
 impl Model {
     /// The labelling of all nodes that is most probable as a whole.
@@ -14,51 +34,93 @@ impl Model {
     /// the transitions forbid. This never does.
     pub fn viterbi(&self, data: &Observations) -> Result<Vec<u8>> {
         self.ensure_fits(data)?;
-        let k = self.n_classes();
-        let logarithms = |chances: &[f64]| chances.iter().map(|v| v.ln()).collect::<Vec<f64>>();
-        let (prior, transition) = (logarithms(&self.root_prior), logarithms(&self.transition));
-        let by_child: Vec<f64> = (0..k * k).map(|i| transition[i % k * k + i / k]).collect();
+        match self.n_classes() {
+            ..=4 => self.decode::<4>(data),
+            5..=8 => self.decode::<8>(data),
+            9..=16 => self.decode::<16>(data),
+            _ => self.decode::<MAX_CLASSES>(data),
+        }
+    }
 
-        // The log-probability of each branch's best labelling, for each class of its top node.
-        let mut best = vec![0.0; data.len() * k];
-        let (mut logs, mut message) = (vec![Lane::ZERO; k], vec![0.0; k]);
+    /// Rows are padded to `W` classes, which are impossible.
+    fn decode<const W: usize>(&self, data: &Observations) -> Result<Vec<u8>> {
+        let k = self.n_classes();
+        // Each column starts from -1, so that no score is 0, which a tag would make subnormal.
+        let column = |chance: &dyn Fn(usize) -> f64| -> [f64; W] {
+            from_fn(|from| larger(chance(from.min(k - 1)).ln() - 1.0, IMPOSSIBLE))
+        };
+        let links = Vec::from_iter((0..k).map(|to| column(&|from| self.transition[from * k + to])));
+        let roots = Vec::from_iter((0..k).map(|to| column(&|_| self.root_prior[to])));
+
+        // A slot sums, for each class of its node, the scores of the children's best branches.
+        let mut slots = vec![[0.0; W]; data.slots().count];
+        // Each node's best class under each class of its parent.
+        let mut choices = vec![[0; W]; data.len()];
+        let (mut logs, mut tile) = (vec![Lane([IMPOSSIBLE; BLOCK]); W], [[0.0; W]; BLOCK]);
+        let (slot_links, mut worst) = (&data.slots().links, 0.0);
         for block in (0..data.weights.len()).rev() {
             checkpoint()?;
-            self.log_likelihoods(data, block, &mut logs);
-            for node in data.nodes(block).rev() {
-                let (above, row) = best[..(node + 1) * k].split_at_mut(node * k);
-                for (value, lane) in row.iter_mut().zip(&logs) {
-                    *value += lane[node % BLOCK];
-                }
-                // Only differences matter, and one outlier must not swamp its ancestors' digits.
-                let top = row.iter().copied().fold(f64::MIN, larger);
-                message.fill(f64::NEG_INFINITY);
-                for (value, chances) in row.iter_mut().zip(by_child.chunks_exact(k)) {
-                    *value -= top;
-                    for (out, chance) in message.iter_mut().zip(chances) {
-                        *out = larger(*out, *value + chance);
+            self.log_likelihoods(data, block, &mut logs[..k]);
+            to_rows(&logs, &mut tile);
+            dispatch(
+                #[inline(always)]
+                || {
+                    for node in data.nodes(block).rev() {
+                        let [own, above] = slot_links[node];
+                        let mut scores = std::mem::replace(&mut slots[own as usize], [0.0; W]);
+                        for i in 0..W {
+                            scores[i] = larger(scores[i] + tile[node % BLOCK][i], IMPOSSIBLE);
+                        }
+                        let columns = if above == 0 { &roots } else { &links };
+                        let (message, top) = best_under_each_parent(scores, columns);
+                        for i in 0..W {
+                            choices[node][i] = class_of(message[i]);
+                        }
+                        worst = -larger(-worst, -if above == 0 { top + message[0] } else { top });
+                        if above != 0 {
+                            let total = &mut slots[above as usize];
+                            for i in 0..W {
+                                total[i] += message[i];
+                            }
+                        }
                     }
-                }
-                let parent = data.parent[node] as usize;
-                for (total, value) in above.iter_mut().skip(parent * k).zip(&message) {
-                    *total += value;
-                }
-            }
+                },
+            );
         }
+        ensure_possible(if worst > 0.5 * IMPOSSIBLE {
+            worst
+        } else {
+            f64::NEG_INFINITY
+        })?;
 
         let mut labels: Vec<u8> = Vec::with_capacity(data.len());
-        for (row, &parent) in best.chunks_exact(k).zip(data.parent.iter()) {
-            let chances = match labels.get(parent as usize) {
-                Some(&class) => &transition[usize::from(class) * k..][..k],
-                None => &prior,
-            };
-            let scores = (0..).zip(row.iter().zip(chances).map(|(a, b)| a + b));
-            let (class, score) = scores.fold((0, f64::NEG_INFINITY), |best, next| {
-                if next.1 > best.1 { next } else { best }
-            });
-            ensure_possible(score)?;
-            labels.push(class);
+        for (choice, &parent) in choices.iter().zip(data.parent.iter()) {
+            let above = labels.get(parent as usize).copied().unwrap_or(0);
+            labels.push(choice[usize::from(above)]);
         }
         Ok(labels)
     }
+}
+
+/// The tagged best scores, less the highest of `scores`, which is returned too: only differences
+/// matter, and one outlier must not swamp its ancestors' digits.
+#[inline(always)]
+fn best_under_each_parent<const W: usize>(
+    scores: [f64; W],
+    columns: &[[f64; W]],
+) -> ([f64; W], f64) {
+    let mut tops = [IMPOSSIBLE; 4];
+    for quad in scores.as_chunks::<4>().0 {
+        for i in 0..4 {
+            tops[i] = larger(tops[i], quad[i]);
+        }
+    }
+    let top = larger(larger(tops[0], tops[2]), larger(tops[1], tops[3]));
+    let mut best = [f64::MIN; W];
+    for (class, (column, score)) in columns.iter().zip(scores).enumerate() {
+        for i in 0..W {
+            best[i] = larger(best[i], tagged(score - top + column[i], class));
+        }
+    }
+    (best, top)
 }
