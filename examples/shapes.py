@@ -99,7 +99,7 @@ def main(folder):
         axes.imshow(pixels, cmap=colours, interpolation_stage="rgba")
         axes.set(title=title, xticks=[], yticks=[])
     folder.mkdir(parents=True, exist_ok=True)
-    figure.savefig(folder / "shapes.png", dpi=85)
+    figure.savefig(folder / "shapes.png", dpi=72)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from .. import _core, _validate
 from ..component_trees import max_tree
 from ..markov import HiddenMarkovTree
 from ..markov._inputs import MAX_CLASSES, Seed, seed
-from ..tree import PARTITION_KINDS, Tree
+from ..tree import Tree
 from . import _sources
-from ._recipe import CUSTOM, KINDS, Recipe
+from ._recipe import CUSTOM, Recipe
 from ._result import Classification
 from ._sources import Builder, Item, Scribbles, Source
 
@@ -22,6 +22,10 @@ Attributes = Sequence[str] | str | None
 ClassCount = int | Literal["auto"] | None
 Outcome = dict[str, Any]
 """What the core gives for one source."""
+
+BROAD_CLASSES = {"min_variance": 0.1, "max_classes": 5}
+"""For the default attribute. All the background has one relief, and a class as narrow as that would
+leave the faintest grain to be an object."""
 
 
 class Options(TypedDict, total=False):
@@ -71,18 +75,20 @@ class Plan:
         """Whether a fit needs nothing but the core, and so can run beside others."""
         if model is None:
             model = self._new_model(n_classes, given.get("density", "gaussian"))
+            if attributes is None or Recipe(attributes=attributes).attributes == ("relief",):  # type: ignore[arg-type]
+                model.set_params(**BROAD_CLASSES)
         else:
             self._check_model(model, n_classes, given.get("density"))
         self.model: HiddenMarkovTree = model
 
         if isinstance(given.get("tree"), Tree):
             raise TypeError("`tree` says which kind to build; pass a tree that is built as `image`")
-        self._given = given
         builder = given.pop("tree") if callable(given.get("tree")) else None
-        self.recipe = self._recipe(attributes, builder is not None)
+        self.recipe = self._recipe(attributes, given, builder is not None)
         channel = given.get("channel")
         self.read = _sources.Reader(
             recipe=self.recipe,
+            stated=frozenset(given),
             builder=builder,
             channel=None if channel is None else _validate.integer(channel, "channel"),
             volume=bool(given.get("volume")),
@@ -118,7 +124,7 @@ class Plan:
             self.check_scribbles([outcome["known"]])
             model = copy.copy(model)
             model._store(fit)
-            self._describe(model)
+            self._describe(model, source.recipe)
         elif outcome["features"].shape[1] != getattr(
             model, "n_features_in_", model.means_.shape[1]
         ):
@@ -134,7 +140,7 @@ class Plan:
             features=outcome["features"],
             observed=outcome["observed"],
             known=outcome["known"],
-            recipe=self.recipe,
+            recipe=source.recipe,
             index=item.position,
             path=item.path,
             _full=full,
@@ -145,6 +151,8 @@ class Plan:
         """Fit one model to what `measure` gave."""
         known = [outcome["known"] for outcome in outcomes]
         self.check_scribbles(known)
+        if len({outcome["recipe"].tree for outcome in outcomes}) > 1:
+            raise ValueError("`images` must all have one kind of tree to share a model")
         if not any(outcome["observed"].any() for outcome in outcomes):
             raise ValueError(
                 "no node is within `min_area`, `max_area` and `min_height` and has finite "
@@ -157,7 +165,7 @@ class Plan:
             observed=[outcome["observed"] for outcome in outcomes],
             labels=known if self.painted else None,
         )
-        self._describe(model)
+        self._describe(model, outcomes[0]["recipe"])
         return model
 
     def check_scribbles(self, known: list[NDArray[np.int32]]) -> None:
@@ -187,39 +195,23 @@ class Plan:
         model: _core.MarkovModel | None,
         columns: list[int] | None,
     ) -> list[Outcome | str]:
-        for source in sources:
-            self._settle(source.origin)
-        return _core.classify(sources, self.recipe, settings, model, columns, self.threads)
+        outcomes: dict[int, Outcome | str] = {}
+        # The default attribute depends on the kind of tree, and a collection may mix them.
+        for names in {source.recipe.attributes for source in sources}:
+            alike = {i: one for i, one in enumerate(sources) if one.recipe.attributes == names}
+            recipe = replace(self.recipe, attributes=names)
+            found = _core.classify(
+                [*alike.values()], recipe, settings, model, columns, self.threads
+            )
+            for (i, source), outcome in zip(alike.items(), found, strict=True):
+                outcomes[i] = (
+                    outcome if isinstance(outcome, str) else outcome | {"recipe": source.recipe}
+                )
+        return [outcomes[i] for i in range(len(sources))]
 
-    def _settle(self, origin: NDArray[Any] | Tree) -> None:
-        """Complete the recipe from a source, and refuse what a tree that is built would ignore."""
-        recipe = self.recipe
-        if not recipe.attributes:
-            partition = isinstance(origin, Tree) and origin.kind in PARTITION_KINDS
-            recipe = replace(recipe, attributes=("mean" if partition else "relief",))
-        if isinstance(origin, Tree):
-            own = {"tree": origin.kind, "connectivity": origin.connectivity}
-            own["spacing"] = origin.spacing
-            wanted = vars(recipe) | {
-                "spacing": _validate.spacing(recipe.spacing, len(origin.shape))
-            }
-            for name in own.keys() & self._given.keys():
-                if wanted[name] != own[name]:
-                    raise ValueError(
-                        f"`{name}` is {self._given[name]!r}, but the tree was built with "
-                        f"{own[name]!r}; pass it to the builder"
-                    )
-            if not origin._on_grid:
-                plain = [name.removeprefix("log_") for name in recipe.attributes]
-                origin._measurements.get(plain)
-            if recipe.tree == CUSTOM or origin.kind not in KINDS or not origin._on_grid:
-                own["tree"] = CUSTOM
-            recipe = replace(recipe, **own)  # type: ignore[arg-type]
-        self.recipe = recipe
-
-    def _recipe(self, attributes: Attributes, custom: bool) -> Recipe:
+    def _recipe(self, attributes: Attributes, given: dict[str, Any], custom: bool) -> Recipe:
         remembered = getattr(self.model, "recipe_", Recipe()) if self.is_fitted else Recipe()
-        changes = {name: self._given[name] for name in vars(remembered).keys() & self._given.keys()}
+        changes = {name: given[name] for name in vars(remembered).keys() & given.keys()}
         if custom:
             changes["tree"] = CUSTOM
         if attributes is not None:
@@ -271,9 +263,9 @@ class Plan:
                 raise ValueError(f"`scribbles` name {strange[0]!r}, but the classes are {known}")
             self.class_names = known
 
-    def _describe(self, model: HiddenMarkovTree) -> None:
+    def _describe(self, model: HiddenMarkovTree, recipe: Recipe) -> None:
         model.class_names_[: len(self.class_names)] = self.class_names
-        model.recipe_ = self.recipe  # type: ignore[attr-defined]
+        model.recipe_ = recipe
 
 
 def skeleton(parent: NDArray[np.uint32]) -> Tree:

@@ -14,7 +14,7 @@ from ..hierarchies import alpha_tree, quadtree
 from ..io import read_with_metadata
 from ..markov._inputs import MAX_CLASSES, UNLABELLED
 from ..tree import GREY_KINDS, Tree
-from ._recipe import CUSTOM, Recipe
+from ._recipe import CUSTOM, KINDS, Recipe
 
 Input = ArrayLike | Tree | str | os.PathLike[str]
 Scribbles = ArrayLike | Mapping[str, ArrayLike]
@@ -57,6 +57,8 @@ class Source:
     grey: NDArray[np.float64] | None = None
     origin: NDArray[Any] | Tree
     """The image in its own dtype, or the tree before any pruning."""
+    recipe: Recipe
+    """Completed by what this source is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +66,8 @@ class Reader:
     """Turns items into sources. It may be called from several threads."""
 
     recipe: Recipe
+    stated: frozenset[str]
+    """The fields of the recipe that are arguments of this call."""
     builder: Builder | None
     channel: int | None
     volume: bool
@@ -79,14 +83,14 @@ class Reader:
     def _of_tree(self, item: Item) -> Source:
         if item.valid is not None:
             raise ValueError("`valid` can't change a tree that is built; pass it to the builder")
-        return _built(item.image)
+        return self._built(item.image)
 
     def _of_image(self, item: Item) -> Source:
         recipe, (image, volume) = self.recipe, self._pixels(item)
         if self.builder is not None:
             if item.valid is not None:
                 raise ValueError("`valid` can't reach your own `tree`; pass it to the builder")
-            return _built(self.builder(np.asanyarray(image)))
+            return self._built(self.builder(np.asanyarray(image)))
         if recipe.tree == CUSTOM:
             raise ValueError(
                 "`model` was fitted on trees that you built; pass such a tree, or its builder as "
@@ -95,7 +99,9 @@ class Reader:
         if recipe.tree not in GREY_KINDS:
             build = alpha_tree if recipe.tree == "alpha" else quadtree
             options: dict[str, Any] = {"volume": volume, "spacing": recipe.spacing}
-            return _built(build(image, recipe.connectivity, item.valid, self.n_jobs, **options))
+            return self._built(
+                build(image, recipe.connectivity, item.valid, self.n_jobs, **options)
+            )
         pixels, valid, reach = _validate.image(
             image, recipe.connectivity, item.valid, volume=volume
         )
@@ -105,6 +111,7 @@ class Reader:
             spacing=_validate.spacing(recipe.spacing, pixels.ndim),
             valid=valid,
             origin=pixels,
+            recipe=replace(recipe, attributes=recipe.attributes or ("relief",)),
         )
 
     def _pixels(self, item: Item) -> tuple[Any, bool]:
@@ -123,24 +130,45 @@ class Reader:
             raise ValueError(f"`channel` is {self.channel}, but `image` has shape {image.shape}")
         return image[..., self.channel], True
 
+    def _built(self, tree: object) -> Source:
+        if not isinstance(tree, Tree):
+            raise TypeError(f"`tree` must return a Tree, got {type(tree).__name__}")
+        full, among = tree, None
+        if tree._source is not None:
+            full, original = tree._source
+            among = np.zeros(len(full), np.bool_)
+            among[original] = True
+        return Source(
+            values=_validate.numeric(full.level),
+            connectivity=tree.connectivity,
+            spacing=tree.spacing,
+            topology=full._topology,
+            among=among,
+            grey=full._measurements._grey(),
+            origin=full,
+            recipe=self._recipe_of(tree),
+        )
 
-def _built(tree: object) -> Source:
-    if not isinstance(tree, Tree):
-        raise TypeError(f"`tree` must return a Tree, got {type(tree).__name__}")
-    full, among = tree, None
-    if tree._source is not None:
-        full, original = tree._source
-        among = np.zeros(len(full), np.bool_)
-        among[original] = True
-    return Source(
-        values=_validate.numeric(full.level),
-        connectivity=tree.connectivity,
-        spacing=tree.spacing,
-        topology=full._topology,
-        among=among,
-        grey=full._measurements._grey(),
-        origin=full,
-    )
+    def _recipe_of(self, tree: Tree) -> Recipe:
+        """What a tree was built with replaces the defaults, and must agree with the arguments."""
+        recipe = self.recipe
+        wanted = vars(recipe) | {"spacing": _validate.spacing(recipe.spacing, len(tree.shape))}
+        own: dict[str, Any] = {"tree": tree.kind, "connectivity": tree.connectivity}
+        own["spacing"] = tree.spacing
+        for name in own.keys() & self.stated:
+            if wanted[name] != own[name]:
+                raise ValueError(
+                    f"`{name}` is {wanted[name]!r}, but the tree was built with {own[name]!r}; "
+                    "pass it to the builder"
+                )
+        if recipe.tree == CUSTOM or tree.kind not in KINDS or not tree._on_grid:
+            own["tree"] = CUSTOM
+        has_relief = tree.kind in GREY_KINDS and tree._on_grid
+        names = recipe.attributes or ("relief" if has_relief else "mean",)
+        for name in names:
+            if not (has_relief and name == "relief"):
+                _validate.choice(name.removeprefix("log_"), "attributes", tree.attributes)
+        return replace(recipe, attributes=names, **own)
 
 
 def class_names(all_scribbles: list[Scribbles | None]) -> list[str]:
@@ -164,7 +192,7 @@ def numbered(scribbles: ArrayLike) -> NDArray[np.int8]:
         raise TypeError(
             "`scribbles` must be a dict of masks, such as {'cell': mask}, or an image of integers"
         )
-    painted = ~np.ma.getmaskarray(scribbles) & (classes != UNLABELLED)
+    painted = ~np.ma.getmaskarray(np.asanyarray(scribbles)) & (classes != UNLABELLED)
     if painted.all():
         raise ValueError(
             "`scribbles` must be -1 at unpainted pixels; if yours are 0 there, pass "

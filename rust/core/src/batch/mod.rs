@@ -127,10 +127,10 @@ impl Classes {
             }
         };
         let mut classes = model.predict(&data[0])?;
-        // A Gaussian's far tail would give these outliers to the widest class, whichever it is.
-        for &node in &nodes.background {
+        // A Gaussian's far tail would give these to the widest class, whichever it is.
+        for &node in &nodes.outliers {
             if nodes.known[node] == UNLABELLED {
-                classes[node] = background_class(model, &columns, nodes, node);
+                classes[node] = nearest_class(model, &columns, nodes, node);
             }
         }
         let wide: Vec<i16> = classes.iter().map(|&class| class.into()).collect();
@@ -143,7 +143,7 @@ impl Classes {
 }
 
 /// The class whose grey level is nearest to the node's; the first if classes have no grey level.
-fn background_class(model: &Model, columns: &[usize], nodes: &Nodes, node: usize) -> u8 {
+fn nearest_class(model: &Model, columns: &[usize], nodes: &Nodes, node: usize) -> u8 {
     let Some(column) = columns.iter().position(|&j| Some(j) == nodes.grey_column) else {
         return 0;
     };

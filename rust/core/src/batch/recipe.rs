@@ -4,12 +4,14 @@ use super::relief::Relief;
 use crate::attributes::{Attributes, Columns, area};
 use crate::error::ensure;
 use crate::filter::{Pruned, prune};
-use crate::markov::{Observations, UNLABELLED};
+use crate::markov::{Observations, UNLABELLED, label_weight};
 use crate::pool::checkpoint;
 use crate::{NO_NODE, Result, Tree};
 
 /// Smaller nodes can take so few shapes that their attributes are spikes, not bells.
-const SMALL_PIXELS: u32 = 20;
+pub(super) fn small_area(image_area: u32) -> u32 {
+    (image_area / 100).min(20)
+}
 
 /// The attributes that follow a node's grey level.
 const GREY: [&str; 5] = ["relief", "level", "log_level", "mean", "log_mean"];
@@ -20,7 +22,7 @@ pub struct Recipe {
     /// Names from [`names`](crate::attributes::names), each with or without `log_` before it; or
     /// `relief`, a node's contrast with the background around it, against the noise.
     pub attributes: Vec<String>,
-    /// By default 20 pixels, or a hundredth of a smaller image than 2,000.
+    /// By default 20 pixels, or a hundredth of the image if that is less.
     pub min_area: Option<f64>,
     /// The largest area to keep.
     pub max_area: f64,
@@ -39,8 +41,8 @@ pub struct Nodes {
     pub observed: Vec<bool>,
     /// The class that scribbles give each node, or [`UNLABELLED`].
     pub known: Vec<i32>,
-    /// The nodes that stand for whatever lies in no object.
-    pub(super) background: Vec<usize>,
+    /// The nodes that stand for whatever lies in no object, and those at an infinite level.
+    pub(super) outliers: Vec<usize>,
     pub(super) grey_column: Option<usize>,
 }
 
@@ -49,7 +51,12 @@ impl Nodes {
     pub fn observations(&self) -> Result<Observations<'_>> {
         let Columns { values, width } = &self.features;
         let data = Observations::new(&self.pruned.tree, values, *width, Some(&self.observed))?;
-        data.with_labels(&self.known, 1.0)
+        let n_known = self
+            .known
+            .iter()
+            .filter(|&&class| class != UNLABELLED)
+            .count();
+        data.with_labels(&self.known, label_weight(n_known, self.known.len()))
     }
 }
 
@@ -79,15 +86,13 @@ impl Recipe {
             !self.attributes.is_empty(),
             "`attributes` is empty: name at least one"
         );
-        let pixels = area(tree)?;
-        let small = SMALL_PIXELS.min(pixels[0] / 100);
-        let mut keep = self.within_limits(tree, &attributes, &pixels, small)?;
+        let mut keep = self.within_limits(tree, &attributes)?;
         if let Some(among) = among {
             tree.ensure_per_node("among", among)?;
             (keep.iter_mut().zip(among)).for_each(|(keep, &also)| *keep &= also);
         }
         let relief = (self.attributes.iter().any(|name| name == "relief"))
-            .then(|| Relief::new(tree, &attributes, &pixels, small))
+            .then(|| Relief::new(tree, &attributes))
             .transpose()?;
         let pruned = prune(tree, &keep)?;
         let (features, grey_column) =
@@ -98,8 +103,11 @@ impl Recipe {
             .map(|(node, row)| keep[original(node)] && row.iter().all(|value| value.is_finite()))
             .collect();
         let is_ground = |node| relief.as_ref().is_some_and(|relief| relief.ground[node]);
-        let background = (0..pruned.tree.len())
-            .filter(|&node| !keep[original(node)] || is_ground(original(node)))
+        let is_infinite = |node: usize| {
+            grey_column.is_some_and(|j| features.values[node * features.width + j].is_infinite())
+        };
+        let outliers = (0..pruned.tree.len())
+            .filter(|&node| !keep[original(node)] || is_ground(original(node)) || is_infinite(node))
             .collect();
         Ok(Nodes {
             known: match scribbles {
@@ -109,18 +117,12 @@ impl Recipe {
             pruned,
             features,
             observed,
-            background,
+            outliers,
             grey_column,
         })
     }
 
-    fn within_limits(
-        &self,
-        tree: &Tree,
-        attributes: &Attributes,
-        pixels: &[u32],
-        small: u32,
-    ) -> Result<Vec<bool>> {
+    fn within_limits(&self, tree: &Tree, attributes: &Attributes) -> Result<Vec<bool>> {
         let least = self.min_area.unwrap_or(0.0);
         ensure!(
             least <= self.max_area,
@@ -128,12 +130,17 @@ impl Recipe {
             self.max_area
         );
         ensure!(self.min_height >= 0.0, "`min_height` must not be negative");
-        let fewest = if self.min_area.is_some() { 0 } else { small };
         let areas = attributes.get("area")?.values;
         tree.ensure_per_node("attributes", &areas)?;
-        let mut keep: Vec<bool> = (areas.iter().zip(pixels))
-            .map(|(area, &pixels)| (least..=self.max_area).contains(area) & (pixels >= fewest))
-            .collect();
+        let mut keep: Vec<bool> = (areas
+            .iter()
+            .map(|area| (least..=self.max_area).contains(area)))
+        .collect();
+        if self.min_area.is_none() {
+            let pixels = area(tree)?;
+            let fewest = small_area(pixels[0]);
+            (keep.iter_mut().zip(pixels)).for_each(|(keep, pixels)| *keep &= pixels >= fewest);
+        }
         if self.min_height > 0.0 {
             let heights = attributes.get("height")?.values;
             (keep.iter_mut().zip(heights)).for_each(|(keep, h)| *keep &= h >= self.min_height);
