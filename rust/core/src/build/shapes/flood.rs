@@ -31,7 +31,8 @@ pub(super) fn flood<const D: usize>(
     mut upward: bool,
 ) -> Result<Vec<u32>> {
     let is_large = canvas.cells.len() > CACHED;
-    let mut queue = Queue::new(levels, is_large && canvas.cells.len() > LONG_LIST * levels);
+    let long_lists = is_large && canvas.cells.len() > LONG_LIST * levels;
+    let mut queue = Queue::new(levels, long_lists);
     let mut front = Front {
         cells: &mut canvas.cells,
         strides: canvas.strides,
@@ -57,7 +58,16 @@ pub(super) fn flood<const D: usize>(
             front.pass(batch, &mut corners);
             while corners.len > 0 {
                 steps += corners.len;
+                let known = later.len;
                 front.spread(corners.take(), &mut now, &mut later);
+                if is_large && !long_lists {
+                    now.items[..now.len]
+                        .iter()
+                        .for_each(|&boundary| front.prefetch(boundary));
+                    later.items[known..later.len]
+                        .iter()
+                        .for_each(|&[_, level]| prefetch(queue.address(level as usize)));
+                }
                 front.pass(now.take(), &mut corners);
                 if later.len > BATCH {
                     queue.put(later.take(), front.cells);

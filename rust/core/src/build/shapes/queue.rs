@@ -80,6 +80,15 @@ impl Queue {
         }
     }
 
+    /// Where a level's list starts, for a prefetch.
+    #[inline(always)]
+    pub fn address(&self, level: usize) -> *const u32 {
+        match &self.lists {
+            Lists::Linked(heads) => heads.as_ptr().wrapping_add(level),
+            Lists::Arrays(arrays) => arrays[level].as_ptr(),
+        }
+    }
+
     /// The nearest level in use beyond `level`.
     #[inline(always)]
     pub fn next(&self, level: usize, upward: bool) -> Option<usize> {
