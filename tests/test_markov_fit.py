@@ -348,6 +348,8 @@ def test_scikit_learns_conventions():
         model.predict(TREE, table[["b", "a"]])
     with pytest.raises(ValueError, match="1 attributes"):
         model.predict(TREE, X[:, 0])
+    model.recipe_ = {}
+    assert not {"recipe_", "feature_names_in_"} & set(vars(model.fit(TREE, X)))
 
 
 @pytest.mark.parametrize(

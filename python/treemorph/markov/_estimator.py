@@ -331,6 +331,9 @@ class HiddenMarkovTree(Inference):
         )
 
     def _store(self, fit: tuple[_core.MarkovModel, list[float], bool]) -> None:
+        # Nothing of an earlier fit may survive, such as its column names or its recipe.
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
         model, history, self.converged_ = fit
         self._from_core(model)
         self.history_ = np.array(history)
@@ -340,8 +343,6 @@ class HiddenMarkovTree(Inference):
     def _describe(
         self, n_features: int, columns: Sequence[int] | None = None, names: Sequence[str] = ()
     ) -> None:
-        if hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
         self.n_features_in_ = n_features
         self.attributes_ = np.arange(n_features) if columns is None else np.array(columns)
         self.class_names_ = [*names, *(f"class {k}" for k in range(len(names), self.n_classes_))]
