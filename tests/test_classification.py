@@ -126,6 +126,7 @@ def test_later_edits_change_nothing():
     [
         ({"attributes": ["elongaton"]}, ValueError, "did you mean elongation"),
         ({"attributes": []}, ValueError, "`attributes` is empty"),
+        ({"attributes": iter(["log_relief"])}, ValueError, "already logarithmic"),
         ({"attributes": 3}, TypeError, "`attributes`"),
         ({"attributes": {"level", "area"}}, TypeError, "`attributes`"),
         ({"n_classes": 0}, ValueError, "`n_classes`"),
@@ -162,7 +163,8 @@ def test_bad_input_is_named(options, error, message):
 
 def test_a_fitted_model_refuses_what_it_would_ignore():
     model = tm.classify(COINS, NAMES, 2).model
-    for name, value in {"attributes": NAMES[::-1], "n_classes": 3, "density": "student"}.items():
+    wrong = {"attributes": NAMES[::-1], "n_classes": 3, "density": "student"}
+    for name, value in (wrong | {"scribbles": np.where(COINS > 200, 2, -1)}).items():
         with pytest.raises(ValueError, match=f"`{name}`"):
             tm.classify(COINS, model=model, **{name: value})
 
@@ -351,7 +353,9 @@ def count_objects(mask):
     return sizes[sizes > 300]
 
 
-@pytest.mark.parametrize("change", [np.asarray, lambda x: x * 1e-5, lambda x: x + 1e6])
+@pytest.mark.parametrize(
+    "change", [np.asarray, lambda x: x * 1e-5, lambda x: x.astype("i8") + 2**62]
+)
 def test_the_default_finds_the_24_coins_in_any_unit(change):
     image = change(coins().astype(float))
     labels = tm.classify(image).labels

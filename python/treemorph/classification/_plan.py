@@ -75,8 +75,6 @@ class Plan:
         """Whether a fit needs nothing but the core, and so can run beside others."""
         if model is None:
             model = self._new_model(n_classes, given.get("density", "gaussian"))
-            if attributes is None or Recipe(attributes=attributes).attributes == ("relief",):  # type: ignore[arg-type]
-                model.set_params(**BROAD_CLASSES)
         else:
             self._check_model(model, n_classes, given.get("density"))
         self.model: HiddenMarkovTree = model
@@ -85,6 +83,8 @@ class Plan:
             raise TypeError("`tree` says which kind to build; pass a tree that is built as `image`")
         builder = given.pop("tree") if callable(given.get("tree")) else None
         self.recipe = self._recipe(attributes, given, builder is not None)
+        if self.in_core and self.recipe.attributes in ((), ("relief",)):
+            model.set_params(**BROAD_CLASSES)
         channel = given.get("channel")
         self.read = _sources.Reader(
             recipe=self.recipe,
@@ -226,6 +226,8 @@ class Plan:
                 f"`attributes` must be {list(remembered.attributes)}, which `model` was fitted on"
             )
         known = {"relief", *_core.attribute_names(2), *_core.attribute_names(3)}
+        if "log_relief" in recipe.attributes:
+            raise ValueError("`attributes` can't have 'log_relief': relief is already logarithmic")
         for name in recipe.attributes:
             if name.removeprefix("log_") not in known:
                 # A misspelling must not look like a fault of every image. A tree lists near names.
@@ -261,6 +263,8 @@ class Plan:
             known = list(getattr(model, "class_names_", ()))
             if strange := [name for name in self.class_names if name not in known]:
                 raise ValueError(f"`scribbles` name {strange[0]!r}, but the classes are {known}")
+            if not self.class_names and max(self.painted, default=0) >= len(model.means_):
+                raise ValueError(f"`scribbles` must be classes below {count}, as `model` has")
             self.class_names = known
 
     def _describe(self, model: HiddenMarkovTree, recipe: Recipe) -> None:

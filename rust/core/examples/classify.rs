@@ -1,4 +1,4 @@
-//! Tells bars from squares, and prints the classes: `cargo run --example classify`.
+//! Picks the squares out of a row of squares and bars: `cargo run --example classify`.
 
 use treemorph::Grid;
 use treemorph::batch::{Classifier, Image};

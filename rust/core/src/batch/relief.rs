@@ -34,7 +34,13 @@ impl Relief {
         let small = small_area(pixels[0]);
         let level = attributes.get("level")?.values;
         let heights = attributes.get("height")?.values;
-        let step = |(node, up): (usize, usize)| level[node] - level[up];
+        // A contrast is exact, where the difference of two 64-bit levels as floats is not.
+        let contrast = attributes.get("contrast")?.values;
+        let any_rise = tree.links().any(|(node, up)| level[node] > level[up]);
+        let step = |(node, up): (usize, usize)| match any_rise && level[node] < level[up] {
+            true => -contrast[node],
+            false => contrast[node],
+        };
 
         // Small branches on large nodes are noise if they are everywhere, and else small objects.
         let twigs =
@@ -67,12 +73,7 @@ impl Relief {
         } else {
             median(rise.iter().map(|rise| rise.abs()))
         };
-        let sign = if rise.iter().any(|&rise| rise > 0.0) {
-            1.0
-        } else {
-            -1.0
-        };
-        let unit = sign * if unit > 0.0 { unit } else { 1.0 };
+        let unit = if unit > 0.0 { unit } else { 1.0 };
         Ok(Self {
             ground,
             rise,
@@ -86,7 +87,7 @@ impl Relief {
         let relief = |&node: &u32| {
             let rise = self.rise[node as usize];
             // What the noise alone can reach is no relief, or the noise would get classes of its own.
-            libm::asinh((rise - rise.clamp(-self.negligible, self.negligible)) / self.unit) + 0.0
+            libm::asinh((rise - rise.clamp(-self.negligible, self.negligible)) / self.unit)
         };
         nodes.iter().map(relief).collect()
     }
