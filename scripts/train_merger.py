@@ -29,10 +29,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "benches"))
 from quality_merging import read_bsds
 
 VARIANTS = 4
-SIDE_WEIGHT = 0.3
+SIDE_WEIGHT = 0.15
 """How much a drawing or a thumbnail counts, beside a photograph."""
+SHAPES, SHAPE_WEIGHT = 40, 0.4
 LUMA = np.array([0.21, 0.72, 0.07], dtype=np.float32)
-BIAS = 0.0
+BIAS = 0.1
 """Added to the final log-odds; chosen on the validation split."""
 CREDIT = (
     "Fitted on training images of the Berkeley Segmentation Data Set, as segmented by its "
@@ -70,6 +71,17 @@ def drawn(stack: NDArray, random: np.random.Generator) -> Lesson:
     return image + random.normal(0, random.choice([0, 2, 6, 15]), image.shape), segments
 
 
+def disc_or_square(random: np.random.Generator) -> Lesson:
+    """One shape on a small, noisy ground, where an edge makes the noise beside it stand out."""
+    shape = random.integers(40, 160, 2)
+    offsets = np.moveaxis(np.indices(shape), 0, -1) - random.uniform(0.3, 0.7, 2) * shape
+    distance = np.linalg.norm(offsets, random.choice([2, np.inf]), axis=-1)
+    inside = (distance < random.uniform(0.15, 0.35) * shape.min()).astype(int)
+    step = random.choice([-1, 1], random.choice([1, 3, 3])) * random.uniform(30, 90)
+    image = inside[..., np.newaxis] * step * random.uniform(0.6, 1, step.shape)
+    return image + random.normal(0, random.uniform(1, 10), image.shape), inside
+
+
 def lessons(folder: Path) -> Iterator[tuple[NDArray, NDArray, float]]:
     """Images, their annotations, and how much each counts."""
     random = np.random.default_rng(0)
@@ -81,6 +93,8 @@ def lessons(folder: Path) -> Iterator[tuple[NDArray, NDArray, float]]:
         yield *drawn(stack, random), SIDE_WEIGHT
         if index % 2:
             yield *shrunk(image, stack, random.integers(2, 6)), SIDE_WEIGHT
+    for _ in range(SHAPES):
+        yield *disc_or_square(random), SHAPE_WEIGHT
 
 
 def main(folder: str, output: str) -> None:

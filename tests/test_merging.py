@@ -178,6 +178,15 @@ def test_pretrained_finds_plain_regions_at_any_size(noise, shape):
     assert covering(tm.RegionMerger.pretrained().predict(image), truth) > 0.95
 
 
+def test_noise_beside_a_strong_edge_makes_no_region():
+    square = np.zeros((80, 120), int)
+    square[20:60, 40:90] = 1
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        image = random.normal(random.choice([-60, 60], 3) * square[..., None], 5)
+        assert np.array_equal(tm.RegionMerger.pretrained().predict(image), square)
+
+
 def test_units_layout_and_opacity_change_nothing(photo):
     merger = tm.RegionMerger.pretrained()
     expected = merger.predict(photo)

@@ -10,9 +10,9 @@ from .. import _core
 from ._lessons import Lesson, Lessons
 from ._network import Examples, Network, by_one_feature, fit_network, joined, summed, with_bias
 
-MEMBERS = 8
+MEMBERS = 12
 LATE_FITS = 3
-DECAY = {"local": 1e-3, "early": 3e-3, "late": 4e-3}
+DECAY = {"local": 4e-4, "early": 6e-3, "late": 4e-3}
 MOST_EXAMPLES = 160_000
 """In one round, over all images."""
 WARD_COST, COMMITTEE_LOG_ODDS = 0, -1

@@ -89,7 +89,7 @@ class RegionMerger(BaseEstimator):
         bias: float = 0.0,
         region_model: Literal["mean", "median"] = "mean",
         prior: Literal["uniform", "learned"] = "uniform",
-        window: float = 0.3,
+        window: float = 0.5,
         channel_axis: int | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,

@@ -15,7 +15,7 @@ from ._lessons import Lesson, Lessons
 Mixture = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
 """Weights, means and covariances."""
 
-MOST_PAIRS = 4000
+MOST_PAIRS = 12_000
 """In each class."""
 MOST_COMPONENTS = 10
 TAIL_WEIGHT = 1e-3
