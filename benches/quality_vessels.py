@@ -3,8 +3,9 @@
     python benches/quality_vessels.py [SET...]              the methods
     python benches/quality_vessels.py --variants [SET...]   the default on other forms of the images
 
-Each image is scored inside its official field of view, and the scores are then averaged. A set is a
-folder in ``$TREEMORPH_DATA/retina`` with ``images``, ``fov``, ``observer1`` and maybe ``observer2``.
+Each image is scored inside its given field of view, and the scores are then averaged. A set is a
+folder in ``$TREEMORPH_DATA/retina`` that holds ``images``, ``fov``, ``observer1`` and perhaps
+``observer2``.
 """
 
 import argparse

@@ -19,13 +19,13 @@ def main(folder):
     summary = tm.measure_vessels(vessels).summary()
     print(
         f"Vessels cover {summary['density']:.1%} of the field of view, in {summary['segments']} "
-        f"segments; mean width {summary['width']:.1f} pixels, tortuosity {summary['tortuosity']:.2f}"
+        f"segments; width {summary['width']:.1f} pixels, tortuosity {summary['tortuosity']:.2f}"
     )
 
     figure = Figure(figsize=(12, 4.3), facecolor="black")
     panels = {
         "Photograph": photograph,
-        "Max-tree of the enhanced image": np.minimum(vessels.tree.reconstruct(), 90),
+        "Enhanced: the max-tree's levels": np.minimum(vessels.tree.reconstruct(), 90),
         "Vessels, by a hidden Markov tree": vessels.mask,
     }
     for axes, (title, image) in zip(figure.subplots(1, 3), panels.items(), strict=True):

@@ -1,6 +1,8 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use treemorph::raster::{gaussian_blur, gaussian_kernel, separable};
+use treemorph::raster::{
+    Interpolation, dilation, erosion, gaussian_blur, gaussian_kernel, resize, separable,
+};
 
 const SHAPES: [[usize; 2]; 6] = [[1, 1], [1, 9], [5, 1], [3, 7], [20, 64], [35, 150]];
 
@@ -54,4 +56,45 @@ fn bad_arguments_are_errors() {
     assert!(gaussian_blur(&[], [0, 3], 1.0).is_err());
     assert!(gaussian_blur(&[0.0], [1, 1], f32::NAN).is_err());
     assert!(separable(&[0.0], [1, 1], &[0.5, 0.5], &[1.0]).is_err());
+}
+
+#[test]
+fn dilation_and_erosion_equal_a_search_of_the_disc() {
+    for shape in SHAPES {
+        let image = noise(shape[0] * shape[1], 4);
+        for radius in [0.0, 1.0, 1.5, 3.2, 6.5] {
+            let highest = dilation(&image, shape, radius).unwrap();
+            let lowest = erosion(&image, shape, radius).unwrap();
+            for pixel in 0..image.len() {
+                let (y, x) = ((pixel / shape[1]) as isize, (pixel % shape[1]) as isize);
+                let disc: Vec<f32> = (-7..=7)
+                    .flat_map(|dy| (-7..=7).map(move |dx| (dy, dx)))
+                    .filter(|(dy, dx)| (dy * dy + dx * dx) as f32 <= radius * radius)
+                    .map(|(dy, dx)| at(&image, shape, y + dy, x + dx))
+                    .collect();
+                assert_eq!(highest[pixel], disc.iter().copied().fold(0.0, f32::max));
+                assert_eq!(lowest[pixel], disc.iter().copied().fold(1.0, f32::min));
+            }
+        }
+    }
+}
+
+#[test]
+fn resizing_keeps_a_ramp_in_place() {
+    let ramp = |[height, width]: [usize; 2], pixel: usize| {
+        let (y, x) = ((pixel / width) as f32, (pixel % width) as f32);
+        (y + 0.5) / height as f32 + 2.0 * (x + 0.5) / width as f32
+    };
+    let shape = [60, 90];
+    let image: Vec<f32> = (0..60 * 90).map(|pixel| ramp(shape, pixel)).collect();
+    for interpolation in [Interpolation::Linear, Interpolation::Lanczos] {
+        for target in [[20, 31], [130, 200], [25, 180]] {
+            let resized = resize(&image, shape, target, interpolation).unwrap();
+            for y in target[0] / 4..3 * target[0] / 4 {
+                for pixel in (target[1] / 4..3 * target[1] / 4).map(|x| y * target[1] + x) {
+                    assert!((resized[pixel] - ramp(target, pixel)).abs() < 2e-3);
+                }
+            }
+        }
+    }
 }

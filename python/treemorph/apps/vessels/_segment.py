@@ -10,7 +10,7 @@ from ... import _core, _validate
 from ...markov import HiddenMarkovTree
 from ...tree import Tree
 from ._classify import classify_evidence, classify_top_hat
-from ._photograph import Frame, Photograph, extent
+from ._photograph import MARGIN, Frame, Photograph, extent
 
 # How far, as a factor, a field may be from the working size before it is resampled. The paper
 # takes both of its data sets as they are.
@@ -109,7 +109,11 @@ def segment_vessels(
     frame = Frame.around(region, zoom, threads)
     green, field = frame.take(photograph.green, region)
 
-    enhanced = _core.enhance_vessels(green, field, bool(bright), paper, threads)
+    # Where a round field touches the picture's border, a sliver of surround may lie unnoticed.
+    border = 0 if paper or photograph.diameter is None else MARGIN
+    enhanced = _core.enhance_vessels(
+        np.pad(green, border), np.pad(field, border), bool(bright), paper, threads
+    )[border : border + field.shape[0], border : border + field.shape[1]]
     if paper:
         found = classify_top_hat(enhanced, bool(coupled), threads)
     else:

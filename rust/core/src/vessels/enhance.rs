@@ -276,8 +276,11 @@ fn in_context(first: &Plane, relief: &Relief, field: &Plane) -> Result<Plane> {
             &skirt,
         ],
         |[first, course, closed, vessel, roughness, skirt]| {
-            let against = 1.7 * vessel + 2.5 * roughness + 5.0 * skirt;
-            first + 12.0 * course + 3.2 * (closed - vessel) - against - 5.3
+            let against = 1.7 * vessel + 2.5 * roughness;
+            let odds = first + 12.0 * course + 3.2 * (closed - vessel) - against - 5.3;
+            // A skirt is outside the wall, but still likelier than the open ground.
+            let trimmed = odds - 5.0 * skirt;
+            trimmed.max(odds.min(-2.8 + 0.1 * (trimmed + 2.8)))
         },
     ))
 }

@@ -155,8 +155,11 @@ fn measure(path: &[Point], skeleton: &Skeleton, mask: &Mask) -> Segment {
             let span = distance(behind, ahead).max(f64::MIN_POSITIVE);
             let normal = [(ahead[1] - behind[1]) / span, (behind[0] - ahead[0]) / span];
             let limit = 1.5 * mask.depth(path[at]) + 2.0;
-            mask.half_width(line[at], normal, limit)
-                + mask.half_width(line[at], normal.map(|step| -step), limit)
+            // Every other cut is half a step on: cuts through pixel centres misjudge a diagonal.
+            let next = line[(at + at % 2).min(last)];
+            let centre = [0, 1].map(|axis| 0.5 * (line[at][axis] + next[axis]));
+            mask.half_width(centre, normal, limit)
+                + mask.half_width(centre, normal.map(|step| -step), limit)
         })
         .collect();
     // A trimmed mean ignores bulges, yet resolves fractions of a pixel, unlike a median.
