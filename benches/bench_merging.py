@@ -59,6 +59,7 @@ def partition_tree(order: str, name: str, image: NDArray) -> Case:
 def cases() -> Iterator[Case]:
     photograph = np.ascontiguousarray(data.coffee()[:321, 60:541])
     yield predicting("photograph, 481 x 321", photograph, 4.0)
+    yield predicting("64 x 64 tile", photograph[100:164, 200:264].copy(), 2.0)
     yield predicting("4,096 dots, 512 x 512", dots(), None)
     yield predicting("photograph, 24 megapixels", large_photograph(), None, peer=False)
     for order in "ward", "mumford_shah":
