@@ -46,7 +46,7 @@ def save(figure, path):
     """A palette keeps pictures of noise small."""
     buffer = io.BytesIO()
     figure.savefig(buffer, dpi=80)
-    Image.open(buffer).convert("RGB").quantize(24, Image.Quantize.FASTOCTREE).save(path)
+    Image.open(buffer).convert("RGB").quantize(32).save(path)
 
 
 def main(folder):

@@ -49,6 +49,8 @@ def brightness_classes(
     8
     """
     # scikit-learn takes long to import, and the default method doesn't need it.
+    from sklearn.mixture import GaussianMixture
+
     from ...hierarchies import quadtree
     from ...markov import HiddenMarkovTree
 
@@ -71,7 +73,11 @@ def brightness_classes(
             f"`frame` has only {distinct} distinct levels to classify, and the paper's method "
             f"needs {N_CLASSES}"
         )
-    model = HiddenMarkovTree(N_CLASSES, coupled=coupling, label_tol=LABEL_TOL, tol=0, n_jobs=n_jobs)
+    # The paper starts from one plain mixture. A likelier start would spend classes on the noise.
+    start = GaussianMixture(N_CLASSES, random_state=0)
+    model = HiddenMarkovTree(
+        N_CLASSES, init=start, coupled=coupling, label_tol=LABEL_TOL, tol=0, n_jobs=n_jobs
+    )
     levels = values.astype(np.float64)[:, None]
     labels = model.fit(nodes, levels, observed=observed).predict(nodes, levels, observed=observed)
     # The pixels of no kept node are darker than all that are in one.

@@ -10,8 +10,8 @@ use super::plane::{around, for_each_where};
 use super::psf::FWHM_PER_SIGMA;
 use super::scales::{BASE, Scales, laplacian};
 
+use crate::Hierarchy;
 use crate::simd::dispatch;
-use crate::{Hierarchy, NO_NODE};
 
 /// Weaker peaks of the Laplacian are not looked at.
 const LEAST_CURVATURE: f32 = 2.2;
@@ -123,10 +123,9 @@ fn knots(hierarchy: &Hierarchy<u16>, branches: &Branches, scales: &Scales) -> Ve
             |_, x, _| {
                 let x = x + 1;
                 let node = hierarchy.tree.node_map()[y / 2 * width.div_ceil(2) + x / 2];
-                let branch = branches.of_node[node as usize];
-                if branch == NO_NODE {
+                let Some(&branch) = branches.of_node.get(node as usize) else {
                     return;
-                }
+                };
                 let z = curvature(y, x) * scales.gain(y, x) / scales.curvature_sigma;
                 if (z > BASE || scales.at(0, y, x) > BASE) && is_peak([y, x], shape, curvature) {
                     knots.push(Knot {
@@ -172,14 +171,17 @@ fn companion(knot: &Knot, host: Option<&Candidate>, scales: &Scales) -> Candidat
         );
         0.5 * z * z - libm::log(roughness * z / TAU.powf(1.5))
     };
-    let mut best = rarity((knot.z - ridge) / clutter(pedestal), 1.5);
+    let mut best = rarity(
+        (knot.z - ridge) / clutter(pedestal + 0.5 * scales.halo(knot.pixel[0], knot.pixel[1])),
+        1.5,
+    );
     let shape = scales.smooth.shape();
     // A wide filter can hide a true peak of the stars' filter, which is the more sensitive test.
     if pedestal < HIDING
         && around(knot.pixel, shape)
             .any(|pixel| is_peak(pixel, shape, |y, x| scales.smooth.at(y, x)))
     {
-        best = best.max(rarity(raised, 0.5));
+        best = best.max(rarity(raised / scales.halo_noise(0, knot.pixel), 0.5));
     }
     Candidate {
         position: knot.position,

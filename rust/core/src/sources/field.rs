@@ -34,12 +34,14 @@ impl Field {
         let pixel_sigma = noise.pixel_sigma(&exposure, &clear);
         let mended = noise.mend(&mut exposure);
         let image = mended.as_ref().unwrap_or(&exposure.image);
-        let fwhm = psf::measure(image, &noise.sensitivity);
+        let bins = image.shrink::<BIN>();
+        let fwhm = psf::measure(image, &bins, &noise.sensitivity);
         let sigma = (FILTER_WIDTH * fwhm / FWHM_PER_SIGMA).max(NARROWEST_FILTER);
         let scales = Scales::new(
             image,
             &exposure.sky_pixels(&clear, 1 << 16),
             noise.sensitivity,
+            sky::halos(&bins)?,
             sigma,
         )?;
         Ok(Self {

@@ -36,7 +36,9 @@ impl Sums {
             return;
         }
         // Far more light than the profile predicts is some undetected neighbour's.
-        let most = profile.map_or(own, |profile| MOST_LIGHT * source.z * profile.share(point));
+        let most = profile.map_or(own, |profile| {
+            MOST_LIGHT * source.z.max(1.0) * profile.share(point)
+        });
         let light = f64::from(own.min(most));
         let [y, x] = [0, 1].map(|axis| f64::from(point[axis] - source.position[axis]));
         let terms = [1.0, y, x, y * y, x * x, x * y];
@@ -90,6 +92,10 @@ pub(super) fn describe(
         .collect();
     let mut sums = vec![Sums::default(); chosen.len()];
     let mut contacts = Vec::new();
+    let halo_shares: Vec<f32> = chosen
+        .iter()
+        .map(|source| source.owns_halo(scales).into())
+        .collect();
     let has_invalid = exposure.valid < height * width;
     for_each_where(
         &segmentation,
@@ -121,7 +127,8 @@ pub(super) fn describe(
             }
             sums[index].precision += f64::from(variance.recip());
             let profile = profiles.map(|profiles| &profiles[index]);
-            sums[index].add(candidate, profile, scales.at(0, y, x), [y as f32, x as f32]);
+            let z = scales.at(0, y, x) + halo_shares[index] * scales.halo(y, x);
+            sums[index].add(candidate, profile, z, [y as f32, x as f32]);
         },
     );
     // The light was seen through the stars' filter, which widened it.

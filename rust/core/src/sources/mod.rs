@@ -52,6 +52,8 @@ const BIN: usize = 4;
 const CELL: usize = 8;
 /// Simulated noise gives this many times the detections that its peaks' asymptotic density predicts.
 const EXCESS: f64 = 1.3;
+/// Peaks commoner than this are mostly below the base of the tree.
+const LEAST_RARITY: f64 = 6.0;
 /// The shortest side of a frame: a smaller one has too few pixels to measure its noise.
 pub const MIN_SIDE: usize = 16;
 
@@ -186,7 +188,10 @@ fn detect_in(exposure: Exposure, settings: &Settings) -> Result<Detection> {
     let field = Field::new(exposure)?;
     let scales = &field.scales;
     let levels = scales.levels();
-    let hierarchy = max_tree(&levels, Grid::new(&scales.blocks[0].shape())?, None)?;
+    // Leaving the sky out saves most of the tree's time. A frame with nothing else is one flat zone.
+    let lit: Vec<bool> = levels.iter().map(|&level| level > 0).collect();
+    let lit = lit.contains(&true).then_some(&lit[..]);
+    let hierarchy = max_tree(&levels, Grid::new(&scales.blocks[0].shape())?, lit)?;
     let branches = Branches::new(&hierarchy);
     let mut candidates = peaks::candidates(&hierarchy, &branches, scales);
     pool::checkpoint()?;
@@ -200,7 +205,7 @@ fn detect_in(exposure: Exposure, settings: &Settings) -> Result<Detection> {
     let reach = (3.0 * field.fwhm) as usize;
     let chosen = select::select(
         &candidates,
-        -libm::log(density / EXCESS).min(0.0),
+        (-libm::log(density / EXCESS)).max(LEAST_RARITY),
         &field.exposure,
         reach,
     );

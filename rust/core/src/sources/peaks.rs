@@ -41,9 +41,16 @@ pub(super) struct Candidate {
     pub host: Option<usize>,
 }
 
+impl Candidate {
+    /// Whether the halo beneath it is its own light.
+    pub fn owns_halo(&self, scales: &Scales) -> bool {
+        self.scale == 0 && self.z > 3.0 * scales.halo(self.seed[0], self.seed[1])
+    }
+}
+
 /// The max-tree cut into branches: each runs from a peak down to where it meets a higher one.
 pub(super) struct Branches {
-    /// Each node's branch, or [`NO_NODE`] for the sky.
+    /// Each node's branch, or [`NO_NODE`] for a root that only joins the islands.
     pub of_node: Vec<u32>,
     links: Vec<Link>,
 }
@@ -68,7 +75,7 @@ impl Branches {
         }
         let mut of_node = vec![NO_NODE; tree.len()];
         let mut links = Vec::new();
-        if level[0] > 0 {
+        if !tree.in_pieces() {
             of_node[0] = 0;
             links.push(Link::default());
         }
@@ -95,11 +102,11 @@ impl Branches {
 #[inline(always)]
 fn for_each_lit(hierarchy: &Hierarchy<u16>, mut visit: impl FnMut(usize, usize, usize)) {
     let width = hierarchy.tree.grid().extents()[2];
-    let sky = if hierarchy.level[0] == 0 { 0 } else { NO_NODE };
+
     for_each_where(
         hierarchy.tree.node_map(),
         width,
-        |node| node != sky,
+        |node| node != NO_NODE,
         |y, x, node| visit(y, x, node as usize),
     );
 }
@@ -186,6 +193,9 @@ pub(super) fn candidates(
                 )
             }
         };
+        // The source of a halo is far brighter than it, and must keep its score.
+        let z = (z / scales.halo_noise(scale, peak))
+            .max(z - 0.5 * scales.halo(peak[0], peak[1]) * (1 << scale) as f32);
         let lost = 0.5 * (f64::from(best.z).powi(2) - f64::from(z.max(0.0)).powi(2));
         Candidate {
             position,

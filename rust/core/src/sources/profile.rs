@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use super::peaks::{Candidate, ridge_level};
-use super::scales::Scales;
+use super::scales::{SCALES, Scales};
 
 /// A Moffat profile with wings this shallow lies between a star and a galaxy.
 const BETA: f32 = 1.5;
 /// A source ends where its profile falls to this significance in the stars' filter.
 const FAINTEST: f32 = 0.25;
+
+/// It ends sooner if the light on a ring around it is less significant than this.
+const NO_LIGHT: f32 = 2.0;
 
 /// A Moffat profile, kept as its power -1 / beta: a dimness that is quadratic in the distance.
 #[derive(Clone, Copy)]
@@ -26,12 +29,12 @@ impl Profile {
         let size = (1 << source.scale) as f32;
         let own = (source.z - source.pedestal).max(1.0);
         let mut radius = 1.6 * scales.sigma * size;
+        let level = |radius| {
+            ridge_level(source.seed, radius, |point| {
+                scales.near(0, source.seed, point)
+            })
+        };
         if source.scale == 0 && source.pedestal < 0.5 * source.z {
-            let level = |radius| {
-                ridge_level(source.seed, radius, |point| {
-                    scales.near(0, source.seed, point)
-                })
-            };
             while radius < 256.0 && level(1.2 * radius) > source.pedestal + 0.5 * own {
                 radius *= 1.3;
             }
@@ -39,11 +42,20 @@ impl Profile {
         let dimness =
             |z: f32| libm::powf(z / scales.gain(source.seed[0], source.seed[1]), -1.0 / BETA);
         let floor = dimness(own / size);
+        let steepness = (libm::exp2f(1.0 / BETA) - 1.0) * floor / (radius * radius);
+        let mut limit = dimness(FAINTEST.min(0.1 * own / size));
+        // Most sources fade sooner than this profile, and their segments would gather only noise.
+        let at_radius = |radius: f32| floor + steepness * radius * radius;
+        let mut reach = 3.0 * radius;
+        while at_radius(reach) < limit && has_light_at(source, reach, scales) {
+            reach *= 1.25;
+        }
+        limit = limit.min(at_radius(reach));
         Self {
             centre: source.position,
             floor,
-            steepness: (libm::exp2f(1.0 / BETA) - 1.0) * floor / (radius * radius),
-            per_limit: dimness(FAINTEST.min(0.1 * own / size)).recip(),
+            steepness,
+            per_limit: limit.recip(),
         }
     }
 
@@ -84,4 +96,19 @@ impl Profile {
     pub fn exceeds(&self, other: &Self) -> bool {
         self.steepness < other.steepness
     }
+}
+
+/// Whether a source's light reaches this far, as seen by a filter much narrower than the radius.
+fn has_light_at(source: &Candidate, radius: f32, scales: &Scales) -> bool {
+    let scale = ((radius / (5.0 * scales.sigma)) as usize)
+        .max(1)
+        .ilog2()
+        .min(SCALES as u32 - 1) as usize;
+    let halo_share = f32::from(source.owns_halo(scales)) * (1 << scale) as f32;
+    let [height, width] = scales.smooth.shape();
+    let light = |point @ [y, x]: [f32; 2]| {
+        let halo = scales.halo((y as usize).min(height - 1), (x as usize).min(width - 1));
+        scales.near(scale.max(source.scale), source.seed, point) + halo_share * halo
+    };
+    ridge_level(source.seed, radius, light) > NO_LIGHT
 }

@@ -17,10 +17,8 @@ const FEWEST_STARS: usize = 3;
 /// The FWHM in pixels of the Gaussian that best fits the stars of a sky-subtracted frame.
 ///
 /// Stars are the narrowest group among the bright peaks: galaxies, blends and saturation only widen.
-pub(super) fn measure(image: &Plane, sensitivity: &Plane) -> f32 {
-    let bins = image
-        .shrink::<BIN>()
-        .zip(sensitivity, |value, gain| value * gain);
+pub(super) fn measure(image: &Plane, bins: &Plane, sensitivity: &Plane) -> f32 {
+    let bins = bins.zip(sensitivity, |value, gain| value * gain);
     let noise = Normal::fit(scatter(bins.shape(), 4096).map(|[y, x]| bins.at(y, x)), 1.5);
     let least = noise.centre + 10.0 * noise.sigma;
     let mut peaks = Vec::new();

@@ -15,6 +15,10 @@ const BONUS: f32 = 0.2;
 const SKY_CUT: f64 = 2.0;
 /// How many independent values it takes to outweigh the assumption of white noise.
 const PRIOR_VALUES: f32 = 200.0;
+/// The relative error of the model of a halo.
+const HALO_ERROR: f32 = 0.04;
+/// Where a halo is this significant, the tree goes on beneath the sources that stand on it.
+const LIT_HALO: f32 = 0.5;
 /// The significance at which the tree begins.
 pub(super) const BASE: f32 = 3.0;
 /// Levels keep five bits of an `f32`'s fraction: 32 steps for each doubling of significance.
@@ -27,7 +31,7 @@ pub(super) fn significance_of(level: u16) -> f32 {
 }
 
 pub(super) struct Scales {
-    /// The frame seen through the stars' filter, in working units.
+    /// The frame less its halos, seen through the stars' filter, in working units.
     pub smooth: Plane,
     /// The noise of `smooth` at unit sensitivity.
     pub noise: Normal,
@@ -43,6 +47,8 @@ pub(super) struct Scales {
     pub blocks: Vec<Plane>,
     /// One over the relative noise of each bin.
     pub sensitivity: Plane,
+    /// For each bin, the light that was taken out of `smooth`.
+    halos: Plane,
     borders: [Vec<f32>; 2],
 }
 
@@ -52,9 +58,19 @@ impl Scales {
         image: &Plane,
         sky_pixels: &[[usize; 2]],
         sensitivity: Plane,
+        halos: Plane,
         sigma: f32,
     ) -> Result<Self> {
-        let smooth = image.blur(sigma)?;
+        let mut smooth = image.blur(sigma)?;
+        smooth.edit_rows(
+            #[inline(always)]
+            |y, row, scratch| {
+                let halos = halos.enlarged_row::<BIN>(y, scratch);
+                row.iter_mut()
+                    .zip(halos)
+                    .for_each(|(value, halo)| *value -= halo);
+            },
+        );
         let gain = |y: usize, x: usize| sensitivity.at(y / BIN, x / BIN);
         let values = sky_pixels
             .iter()
@@ -79,6 +95,7 @@ impl Scales {
             noise_width,
             wide_sigma: 0.0,
             blocks: Vec::new(),
+            halos,
             sensitivity,
         };
         let highest = scales.pooled(
@@ -197,6 +214,18 @@ impl Scales {
         self.sensitivity.at(y / BIN, x / BIN) * self.borders[0][y] * self.borders[1][x]
     }
 
+    /// The significance that the halo at a pixel would have in the stars' filter.
+    #[inline]
+    pub fn halo(&self, y: usize, x: usize) -> f32 {
+        let (y, x) = (y / BIN, x / BIN);
+        self.halos.at(y, x) * self.sensitivity.at(y, x) * self.noise.sigma.recip()
+    }
+
+    /// How much the errors of the halo's model add to the noise of a scale at a pixel.
+    pub fn halo_noise(&self, scale: usize, [y, x]: [usize; 2]) -> f32 {
+        (1.0 + (HALO_ERROR * self.halo(y, x) * (1 << scale) as f32).powi(2)).sqrt()
+    }
+
     /// The significance of a source of this scale at a pixel.
     #[inline]
     pub fn at(&self, scale: usize, y: usize, x: usize) -> f32 {
@@ -236,6 +265,19 @@ impl Scales {
             self.blocks[0].width,
             #[inline(always)]
             |y, row, _| {
+                let (halos, gains) = (
+                    self.halos.row(2 * y / BIN),
+                    self.sensitivity.row(2 * y / BIN),
+                );
+                for ((pair, halo), gain) in row
+                    .as_chunks_mut::<{ BIN / 2 }>()
+                    .0
+                    .iter_mut()
+                    .zip(halos)
+                    .zip(gains)
+                {
+                    pair.fill(u16::from(halo * gain > LIT_HALO * self.noise.sigma));
+                }
                 for (filter, scale) in self.blocks.iter().zip(0_u8..) {
                     for (level, z) in row.iter_mut().zip(filter.row(y)) {
                         let bits = (z + BONUS * f32::from(scale)).max(0.0).to_bits();
@@ -268,10 +310,14 @@ pub(super) fn laplacian(image: &Plane, y: usize, x: usize) -> f32 {
 }
 
 /// Near a border the filters meet each pixel twice, as its mirror image too. This undoes the
-/// extra noise.
+/// extra noise, and a third more for the sky, which is extrapolated there.
 fn border_gains(extent: usize, width: f32) -> Vec<f32> {
     let echo = |steps: usize| libm::expf(-((steps as f32 + 0.5) / width).powi(2));
     (0..extent)
-        .map(|at| (1.0 + echo(at) + echo(extent - 1 - at)).sqrt().recip())
+        .map(|at| {
+            (1.0 + 1.3 * (echo(at) + echo(extent - 1 - at)))
+                .sqrt()
+                .recip()
+        })
         .collect()
 }

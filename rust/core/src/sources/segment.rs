@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::field::Field;
 use super::peaks::Candidate;
-use super::plane::for_each_where;
+use super::plane::{around, for_each_where};
 use super::profile::Profile;
 use crate::Hierarchy;
 use crate::simd::dispatch;
@@ -43,11 +43,13 @@ pub(super) fn segment(
 ) -> Vec<i32> {
     let (tree, width) = (&hierarchy.tree, scales.smooth.width);
     let blocks_across = scales.blocks[0].width;
+    // The sky is one more node, after the last.
+    let sky = tree.len();
     let node = |source: &Candidate| {
-        tree.node_map()[source.seed[0] / 2 * blocks_across + source.seed[1] / 2] as usize
+        sky.min(tree.node_map()[source.seed[0] / 2 * blocks_across + source.seed[1] / 2] as usize)
     };
     // A node's label is its only source, or minus its island's number if it has several.
-    let mut label = vec![0; tree.len()];
+    let mut label = vec![0; sky + 1];
     let join = |a: i32, b: i32| if a == 0 || b == 0 { a + b } else { -1 };
     for (source, id) in sources.iter().zip(1..) {
         label[node(source)] = join(label[node(source)], id);
@@ -55,10 +57,12 @@ pub(super) fn segment(
     for (node, up) in tree.links().rev() {
         label[up] = join(label[up], label[node]);
     }
-    if hierarchy.level[0] == 0 {
+    label[sky] = 0;
+    if tree.in_pieces() {
         label[0] = 0;
     }
-    let mut island = vec![label[0].min(0); tree.len()];
+    let mut island = vec![0; sky + 1];
+    island[0] = label[0].min(0);
     let mut islands = 1;
     for (node, up) in tree.links() {
         island[node] = island[up];
@@ -75,7 +79,7 @@ pub(super) fn segment(
     let blocks: Vec<i32> = tree
         .node_map()
         .iter()
-        .map(|&node| label[node as usize])
+        .map(|&node| label[sky.min(node as usize)])
         .collect();
     let bounds = island_bounds(&blocks, blocks_across, islands as usize);
     let mut claims: Vec<Claim> = (sources.iter().zip(profiles).zip(1..))
@@ -124,6 +128,14 @@ pub(super) fn segment(
                 outside.drain(..).for_each(|x| row[x] = 0);
             }
         });
+    // However bright its neighbour, a source keeps the pixels right around its peak.
+    for (index, source) in sources.iter().enumerate().rev() {
+        for [y, x] in
+            around(source.seed, scales.smooth.shape()).filter(|&[y, x]| exposure.is_valid(y, x))
+        {
+            labels[y * width + x] = index as i32 + 1;
+        }
+    }
     for (source, id) in sources.iter().zip(1..) {
         labels[source.seed[0] * width + source.seed[1]] = id;
     }

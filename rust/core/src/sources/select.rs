@@ -23,9 +23,16 @@ pub(super) fn select(
 
     for index in order {
         let mut source = candidates[index].clone();
-        let Some(seed) = nearest_valid(&mut source, exposure, reach) else {
+        let Some((seed, is_hidden)) = nearest_valid(&source, exposure, reach) else {
             continue;
         };
+        if is_hidden {
+            // Its peak is in light that was only extrapolated.
+            if source.rarity < 2.0 * least_rarity {
+                continue;
+            }
+            source.position = seed.map(|at| at as f32);
+        }
         if taken.insert(seed) {
             source.seed = seed;
 
@@ -35,14 +42,18 @@ pub(super) fn select(
     sources
 }
 
-/// The valid pixel within `reach` that is nearest to a source. The source moves there, unless it
-/// lies in a narrow gap such as a bad column or a masked core, across which its light is known.
-fn nearest_valid(source: &mut Candidate, exposure: &Exposure, reach: usize) -> Option<[usize; 2]> {
+/// The valid pixel within `reach` that is nearest to a source, and whether the source's centre is
+/// hidden. It isn't in a narrow gap, such as a bad column, across which the light is known.
+fn nearest_valid(
+    source: &Candidate,
+    exposure: &Exposure,
+    reach: usize,
+) -> Option<([usize; 2], bool)> {
     let [height, width] = exposure.image.shape();
     let [y, x] = source.position.map(|at| (at + 0.5) as usize);
     let (y, x) = (y.min(height - 1), x.min(width - 1));
     if exposure.is_valid(y, x) {
-        return Some([y, x]);
+        return Some(([y, x], false));
     }
     let (rows, columns) = (
         y.saturating_sub(reach)..height.min(y + reach + 1),
@@ -59,10 +70,7 @@ fn nearest_valid(source: &mut Candidate, exposure: &Exposure, reach: usize) -> O
     let between_columns = [columns.start..x, x..columns.end]
         .into_iter()
         .all(|mut side| side.any(|u| exposure.is_valid(y, u)));
-    if !(between_rows || between_columns) {
-        source.position = seed.map(|at| at as f32);
-    }
-    Some(seed)
+    Some((seed, !(between_rows || between_columns)))
 }
 
 /// A candidate for each of the regions 1, 2, ... of a label image.

@@ -5,7 +5,7 @@
 
 use super::exposure::Exposure;
 use super::plane::{Plane, scatter};
-use super::robust::{Normal, median, median_of};
+use super::robust::{MAD_TO_SIGMA, Normal, garrote, median, median_of};
 use super::{BIN, CELL};
 use crate::simd::dispatch;
 use crate::{Result, pool};
@@ -65,6 +65,21 @@ pub(super) fn subtract(
         subtract_stripes(exposure, &free);
     }
     Ok((level, free))
+}
+
+/// The light in sky-subtracted `bins` that is smoother than the widest filter: the halos of bright
+/// stars and large galaxies. It is 0 where noise could explain it.
+pub(super) fn halos(bins: &Plane) -> Result<Plane> {
+    let cells = bins.reduce_blocks(CELL, median);
+    let mut halos = cells.rank_filter(2, median).blur(1.0)?;
+    let errors = |halos: &Plane| cells.zip(halos, |cell, halo| cell - halo);
+    for _ in 0..2 {
+        let step = errors(&halos).rank_filter(1, median).blur(1.0)?;
+        halos = halos.zip(&step, |halo, step| halo + step);
+    }
+    let noise = MAD_TO_SIGMA * median_of(errors(&halos).values.into_iter().map(f32::abs));
+    let halos = halos.map(|halo| garrote(halo.max(0.0), 2.0 * noise));
+    halos.enlarge::<CELL>(bins.shape()).blur(3.0)
 }
 
 /// Medians of cells, then of their neighbourhoods: it follows vignetting, but few galaxies.
