@@ -24,7 +24,8 @@ class Companions:
             return
         stems = {source: _ROLE.sub("", split_name(source)[0].casefold()) for source in sources}
         wanted, inputs = set(stems.values()), {source.resolve() for source in sources}
-        exact, longer = defaultdict(list), defaultdict(list)
+        exact: dict[str, list[Path]] = defaultdict(list)
+        longer: dict[str, list[Path]] = defaultdict(list)
         for path in find_sources([place], recursive=True):
             stem = split_name(path)[0].casefold()
             starts = [stem[: cut.start()] for cut in _SEPARATOR.finditer(stem)]

@@ -85,7 +85,9 @@ class Frame:
         green, field = green[self.box], field[self.box]
         # Dividing by the field's share keeps the pixels outside it from darkening those inside.
         share = self.resize(field, self.shape)
-        return self.resize(green * field, self.shape) / np.maximum(share, 0.5), share > 0.5
+        resized = self.resize(green * field, self.shape)
+        resized /= np.maximum(share, 0.5)
+        return resized, share > 0.5
 
     def restore(
         self, probability: NDArray[np.float64], field: NDArray[np.bool_]
@@ -110,7 +112,7 @@ class Frame:
 def find_field_of_view(rgb: ArrayLike, *, n_jobs: int | None = None) -> NDArray[np.bool_]:
     """Return the pixels of a fundus photograph that show the retina.
 
-    The surround may be black or white. A picture that has none is all field.
+    The surround may be dark or white. A picture that has none is all field.
 
     Examples
     --------

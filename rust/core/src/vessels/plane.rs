@@ -8,6 +8,8 @@ use crate::{Result, simd};
 /// Pixels per task.
 const CHUNK: usize = 1 << 14;
 
+type Filter = fn(&[f32], [usize; 2], f32) -> Result<Vec<f32>>;
+
 #[derive(Clone)]
 pub(super) struct Plane {
     pub values: Vec<f32>,
@@ -23,11 +25,7 @@ impl Plane {
     }
 
     /// Applies one of the filters of [`raster`] that take a size.
-    pub fn filter(
-        &self,
-        filter: fn(&[f32], [usize; 2], f32) -> Result<Vec<f32>>,
-        size: f32,
-    ) -> Result<Self> {
+    pub fn filter(&self, filter: Filter, size: f32) -> Result<Self> {
         Ok(self.with(filter(&self.values, self.shape, size)?))
     }
 
