@@ -1,5 +1,7 @@
 from . import dask as dask
+from . import io as io
 from . import plot as plot
+from . import report as report
 from . import video as video
 from ._core import __version__ as __version__
 from .apps.sources import detect_sources as detect_sources
