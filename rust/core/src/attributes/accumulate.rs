@@ -2,6 +2,7 @@
 //!
 //! The statistics of a band skip its NaN pixels, and are NaN for a node that has no other.
 
+use super::scan::own_area;
 use crate::{Pixel, Result, Tree};
 
 /// Which end of the order to keep.
@@ -78,16 +79,18 @@ pub fn accumulate_mean<T: Pixel>(tree: &Tree, band: &[T]) -> Result<Vec<f64>> {
 /// The variance of `band` over each node's pixels.
 pub fn accumulate_variance<T: Pixel>(tree: &Tree, band: &[T]) -> Result<Vec<f64>> {
     let own = per_owner(tree, band, Spread::default(), |spread, value| {
-        *spread = spread.merge(Spread {
-            count: 1.0,
-            origin: value.to_f64(),
-            ..Spread::default()
-        });
+        *spread = spread.merge(Spread::flat(1, value.to_f64()));
     })?;
-    Ok(upward(tree, own, Spread::merge)
-        .iter()
-        .map(Spread::variance)
-        .collect())
+    Ok(Spread::variances(tree, own))
+}
+
+/// The same for the image whose pixels have their node's level, which needs only their number.
+pub(super) fn level_variance(tree: &Tree, levels: &[f64]) -> Result<Vec<f64>> {
+    let own = own_area(tree)?
+        .into_iter()
+        .zip(levels)
+        .map(|(count, &level)| Spread::flat(count, level));
+    Ok(Spread::variances(tree, own.collect()))
 }
 
 /// The smallest or largest value of `band` among each node's pixels.
@@ -146,6 +149,21 @@ struct Spread {
 }
 
 impl Spread {
+    fn flat(count: u32, origin: f64) -> Self {
+        Self {
+            count: count.into(),
+            origin,
+            ..Self::default()
+        }
+    }
+
+    fn variances(tree: &Tree, own: Vec<Self>) -> Vec<f64> {
+        upward(tree, own, Self::merge)
+            .iter()
+            .map(Self::variance)
+            .collect()
+    }
+
     #[inline(always)]
     fn merge(self, other: Self) -> Self {
         if self.count == 0.0 || other.count == 0.0 {

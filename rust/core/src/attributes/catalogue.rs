@@ -23,10 +23,11 @@ const CATALOGUE: &[(&str, &[usize], Measure)] = &[
         accumulate::accumulate_mean(a.tree, a.grey())
     }),
     ("std", ANY, |a| {
-        Ok(accumulate::accumulate_variance(a.tree, a.grey())?
-            .into_iter()
-            .map(f64::sqrt)
-            .collect())
+        let variances = match a.image {
+            Some(image) => accumulate::accumulate_variance(a.tree, image)?,
+            None => a.select(accumulate::level_variance(a.full, &a.levels.values(None))?),
+        };
+        Ok(variances.into_iter().map(f64::sqrt).collect())
     }),
     ("min", ANY, |a| {
         accumulate::accumulate_extreme(a.tree, a.grey(), Extreme::Min)

@@ -12,48 +12,80 @@ use super::moments::to_f64;
 use super::paths::Walk;
 use super::scan::{Row, scan};
 use crate::error::ensure;
+use crate::simd::dispatch;
 use crate::{NO_NODE, Result, Tree};
 
 /// The number of distinct outside pixels that touch each node, by the tree's connectivity.
+///
+/// A pixel touches the nodes on the ways from its neighbours to the root, less those on its own way.
+/// The ways are added from the last position to the first, each up to where it meets the one before.
 pub(super) fn outer_pixels(tree: &Tree) -> Result<Vec<i64>> {
+    const LANES: usize = 32;
     let frame = Frame::new(tree);
-    let offsets: Vec<isize> = tree
-        .grid()
-        .steps()
-        .into_iter()
-        .map(|step| frame.offset(step))
+    let steps = tree.grid().steps().into_iter().chain([[0; 3]]);
+    let margin = frame
+        .offset(frame.thickness.map(|thickness| thickness as isize))
+        .unsigned_abs();
+    let offsets: Vec<usize> = steps
+        .map(|step| margin.wrapping_add_signed(frame.offset(step)))
         .collect();
-    // A pixel touches the nodes on the ways from its neighbours to the root, less those on its own.
-    let count = |totals: &mut [i64], pixel: usize| {
-        let own = frame.positions[pixel];
-        let mut near = [own; 27];
-        let mut len = usize::from(own != NO_NODE);
-        for &offset in &offsets {
-            let other = frame
-                .positions
-                .get(pixel.wrapping_add_signed(offset))
-                .copied()
-                .unwrap_or(NO_NODE);
-            near[len % 27] = other;
-            let holds_pixel = |step: &super::paths::Step| (other <= own) & (own < step.end);
-            len += usize::from(
-                frame
-                    .walk
-                    .steps
-                    .get(other as usize)
-                    .is_some_and(|step| !holds_pixel(step)),
-            );
+    // By pixel: one more than its position, or 0; and the end of its node's branch.
+    let [mut marks, mut ends] = [0, 1].map(|_| vec![0; frame.positions.len() + 2 * margin + LANES]);
+    for ((mark, end), &at) in marks[margin..]
+        .iter_mut()
+        .zip(&mut ends[margin..])
+        .zip(&frame.positions)
+    {
+        (*mark, *end) = (
+            at.wrapping_add(1),
+            frame.walk.steps.get(at as usize).map_or(0, |step| step.end),
+        );
+    }
+    frame.totals(|totals: &mut [i64], pixels| {
+        for start in pixels.clone().step_by(LANES) {
+            let own = &frame.positions[start..pixels.end.min(start + LANES)];
+            let mut last = [NO_NODE; LANES];
+            for round in 0.. {
+                // The last mark around each pixel whose branch ends before the way just added.
+                let mut next = [0; LANES];
+                dispatch(
+                    #[inline(always)]
+                    || {
+                        for first in offsets.iter().map(|offset| start + offset) {
+                            let (marks, ends) = (&marks[first..][..LANES], &ends[first..][..LANES]);
+                            for lane in 0..LANES {
+                                next[lane] = next[lane].max(if ends[lane] < last[lane] {
+                                    marks[lane]
+                                } else {
+                                    0
+                                });
+                            }
+                        }
+                    },
+                );
+                let mut found = (0..own.len())
+                    .fold(0u32, |bits, lane| bits | u32::from(next[lane] > 0) << lane);
+                if found == 0 {
+                    break;
+                }
+                while found != 0 {
+                    let lane = found.trailing_zeros() as usize;
+                    found &= found - 1;
+                    let way = next[lane] - 1;
+                    let met = if round == 0 {
+                        own[lane]
+                    } else {
+                        frame.walk.common(way, last[lane] - 1)
+                    };
+                    totals[way as usize] += 1;
+                    if let Some(total) = totals.get_mut(met as usize) {
+                        *total -= 1;
+                    }
+                }
+                last = next;
+            }
         }
-        let near = &mut near[..len];
-        near.sort_unstable();
-        near.iter().for_each(|&at| totals[at as usize] += 1);
-        near.windows(2)
-            .for_each(|pair| totals[frame.walk.common(pair[0], pair[1]) as usize] -= 1);
-        if own != NO_NODE {
-            totals[own as usize] -= 1;
-        }
-    };
-    frame.totals(|totals, pixels| pixels.for_each(|pixel| count(totals, pixel)))
+    })
 }
 
 /// The total size of the faces between each node's pixels and the others.

@@ -4,6 +4,7 @@
 //! loses no precision, and a straight line has no width at all.
 
 use std::array::from_fn;
+use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
 use super::accumulate::upward;
@@ -56,11 +57,10 @@ pub(super) enum Moments {
 
 impl Moments {
     pub fn new(tree: &Tree, spacing: [f64; 3]) -> Result<Self> {
-        let longest = tree.grid().extents().into_iter().max().unwrap_or(1) as u128;
-        if tree.grid().size() as u128 * longest * longest < 1 << 62 {
-            Self::summed_in::<u64>(tree, spacing)
+        if fits_64_bits(tree, 2) {
+            Self::summed_in::<Wrapping<i64>>(tree, spacing)
         } else {
-            Self::summed_in::<u128>(tree, spacing)
+            Self::summed_in::<Wrapping<i128>>(tree, spacing)
         }
     }
 
@@ -68,8 +68,8 @@ impl Moments {
         Ok(if tree.grid().ndim() < 3 {
             let sums = raw_sums(tree, |z, y, x| terms::<S, 6>(&PLANE, z, y, x))?;
             let centre = |[n, y, x, yy, yx, xx]: [S; 6]| {
-                let share = 1.0 / to_f64(n.widen() as i128);
-                let mean = |sum: S| to_f64(sum.widen() as i128) / to_f64(n.widen() as i128);
+                let share = 1.0 / n.real();
+                let mean = |sum: S| sum.real() / n.real();
                 let cov = |both, one, other| scatter(n, both, one, other) * share * share;
                 let spread = [
                     cov(yy, y, y) * dy * dy,
@@ -82,7 +82,7 @@ impl Moments {
         } else {
             let sums = raw_sums(tree, |z, y, x| terms::<S, 10>(&SOLID, z, y, x))?;
             let centre = |sums: [S; 10]| {
-                let (n, size) = (to_f64(sums[0].widen() as i128), [dz, dy, dx]);
+                let (n, size) = (sums[0].real(), [dz, dy, dx]);
                 let pairs = [[0, 0], [0, 1], [0, 2], [1, 1], [1, 2], [2, 2]];
                 let spread = from_fn(|pair| {
                     let [i, j] = pairs[pair];
@@ -91,7 +91,7 @@ impl Moments {
                         * size[j]
                 });
                 (
-                    from_fn(|axis| to_f64(sums[1 + axis].widen() as i128) / n * size[axis]),
+                    from_fn(|axis| sums[1 + axis].real() / n * size[axis]),
                     spread,
                 )
             };
@@ -102,22 +102,33 @@ impl Moments {
 
 /// For each node of a plane, the central moments `[yyy, yyx, yxx, xxx]`, in pixels.
 pub(super) fn third_moments(tree: &Tree) -> Result<Vec<[f64; 4]>> {
-    let sums = raw_sums(tree, |z, y, x| terms::<u128, 10>(&PLANE_THIRD, z, y, x))?;
-    let centre = |sums: [u128; 10]| {
-        // Moving to the pixel nearest the centroid is exact; what is left of the move is small.
-        let [y, x] = [1, 2].map(|axis| (sums[axis] / sums[0]) as i128);
-        let near = third_about(
-            sums.map(|sum| std::num::Wrapping(sum as i128)),
-            [y, x].map(|at| std::num::Wrapping(-at)),
-        );
-        let near = near.map(|sum| to_f64(sum.0));
+    if fits_64_bits(tree, 3) {
+        third_moments_in::<Wrapping<i64>>(tree)
+    } else {
+        third_moments_in::<Wrapping<i128>>(tree)
+    }
+}
+
+fn third_moments_in<S: Sum>(tree: &Tree) -> Result<Vec<[f64; 4]>> {
+    let sums = raw_sums(tree, |z, y, x| terms::<S, 10>(&PLANE_THIRD, z, y, x))?;
+    let centre = |sums: [S; 10]| {
+        // Moving to a pixel beside the centroid is exact; what is left of the move is small.
+        let back = [1, 2].map(|axis| S::of(-(sums[axis].real() / sums[0].real()) as i64));
+        let near = third_about(sums, back).map(S::real);
         let central = third_about(near, [-near[1] / near[0], -near[2] / near[0]]);
         from_fn(|term| central[6 + term])
     };
     Ok(sums.into_iter().map(centre).collect())
 }
 
+/// Whether the sums of products of `order` coordinates do.
+fn fits_64_bits(tree: &Tree, order: u32) -> bool {
+    let longest = tree.grid().extents().into_iter().max().unwrap_or(1) as u128;
+    tree.grid().size() as u128 * longest.pow(order) < 1 << 62
+}
+
 /// The sums of [`PLANE_THIRD`] after `[dy, dx]` is added to every pixel.
+#[inline(always)]
 fn third_about<S: Copy + Add<Output = S> + Mul<Output = S>>(
     sums: [S; 10],
     [dy, dx]: [S; 2],
@@ -137,26 +148,39 @@ fn third_about<S: Copy + Add<Output = S> + Mul<Output = S>>(
     shift(moved, dx, [&[0, 2, 5, 9], &[1, 4, 8], &[3, 7]])
 }
 
-/// An unsigned integer wide enough for the sums.
-trait Sum: Copy + Default + Send + Sync + From<u64> + Add<Output = Self> + Mul<Output = Self> {
-    fn widen(self) -> u128;
+/// An integer wide enough for the sums. It wraps, since only the results have to fit.
+trait Sum: Copy + Default + Send + Sync + Add<Output = Self> + Mul<Output = Self> {
+    fn of(value: i64) -> Self;
+
+    fn widen(self) -> i128;
+
+    #[inline(always)]
+    fn real(self) -> f64 {
+        to_f64(self.widen())
+    }
 }
 
-impl<S> Sum for S
+impl<I> Sum for Wrapping<I>
 where
-    S: Copy + Default + Send + Sync + From<u64> + Into<u128> + Add<Output = S> + Mul<Output = S>,
+    I: From<i64> + Into<i128>,
+    Self: Copy + Default + Send + Sync + Add<Output = Self> + Mul<Output = Self>,
 {
     #[inline(always)]
-    fn widen(self) -> u128 {
-        self.into()
+    fn of(value: i64) -> Self {
+        Self(value.into())
+    }
+
+    #[inline(always)]
+    fn widen(self) -> i128 {
+        self.0.into()
     }
 }
 
 #[inline(always)]
 fn terms<S: Sum, const M: usize>(powers: &Powers<M>, z: usize, y: usize, x: usize) -> [S; M] {
     let table = [z, y, x].map(|at| {
-        let at = S::from(at as u64);
-        [S::from(1), at, at * at]
+        let at = S::of(at as i64);
+        [S::of(1), at, at * at]
     });
     let power = |axis: usize, power: usize| match power {
         0..=2 => table[axis][power],
@@ -189,7 +213,11 @@ fn raw_sums<S: Sum, const M: usize>(
 /// `n` squared times the covariance of two coordinates, from the sum of their products and their sums.
 #[inline(always)]
 fn scatter<S: Sum>(n: S, both: S, one: S, other: S) -> f64 {
-    to_f64((n.widen() * both.widen()).wrapping_sub(one.widen() * other.widen()) as i128)
+    to_f64(
+        n.widen()
+            .wrapping_mul(both.widen())
+            .wrapping_sub(one.widen().wrapping_mul(other.widen())),
+    )
 }
 
 /// `value as f64`, which is a slow call unless the value is known to fit 64 bits.
