@@ -6,7 +6,6 @@ mod domain;
 pub mod graph;
 mod linkage;
 pub mod quadtree;
-mod sets;
 pub mod shapes;
 mod tiling;
 

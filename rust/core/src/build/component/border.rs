@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::block::Block;
 use super::seams::Join;
-use crate::build::sets::Sets;
+use super::sets::Sets;
 use crate::pool::checkpoint;
 use crate::sort::Sorter;
 use crate::{Key, Result};

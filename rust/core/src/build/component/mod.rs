@@ -15,6 +15,7 @@ mod border;
 mod drafts;
 mod neighbours;
 mod seams;
+mod sets;
 
 use self::block::{Block, Source};
 use crate::build::tiling::Tiling;
