@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from astropy.io import fits
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -118,6 +119,16 @@ def test_filtering_in_place_needs_overwrite_and_happens_once(rng):
     assert run("filter . -o . --min-area 5 --overwrite").exit_code == 0
     assert_array_equal(np.load("a.npy"), opened(image))
     assert "1 done earlier" in run("filter . -o . --min-area 5 --resume").stderr
+
+
+@pytest.mark.parametrize("arguments", ["a.fits", "a.npz --index 0"])
+def test_a_file_is_never_replaced_by_one_of_its_parts(arguments, rng):
+    image, path = noise(rng, 12, 15), Path(arguments.split()[0])
+    fits.HDUList([fits.PrimaryHDU(image), fits.ImageHDU(image)]).writeto("a.fits")
+    np.savez("a.npz", image, image)
+    before = path.read_bytes()
+    assert "other parts" in run(f"filter {arguments} -o . --min-area 5 --overwrite").stderr
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize(

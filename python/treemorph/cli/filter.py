@@ -102,6 +102,7 @@ def command(
     def work(job: Job) -> None:
         job.path("")  # Refuses an existing result before the work, not after.
         image, metadata = job.read()
+        _refuse_to_replace_by_a_part(job, metadata)
         _filter_in_place(image, metadata, per_plane, partial(filter_grey, threads=job.threads))
         try:
             job.write_image("", image, metadata)
@@ -110,6 +111,19 @@ def command(
             job.write_image(".tif", image, metadata)
 
     batch.run(work, naming=lambda stem, suffix: stem + _BECOMES.get(suffix.lower(), suffix))
+
+
+def _refuse_to_replace_by_a_part(job: Job, metadata: Metadata) -> None:
+    target = job.batch.output / job.name
+    if not (target.exists() and target.samefile(job.source)):
+        return
+    is_part = job.batch.index is not None
+    if metadata.format == "FITS":
+        from ..io._fits import holds_several
+
+        is_part = holds_several(job.source)
+    if is_part:
+        raise ValueError("replacing it would lose its other parts; choose another output folder")
 
 
 def _filter_in_place(

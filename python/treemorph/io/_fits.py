@@ -44,6 +44,12 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         yield Opened(metadata, decode)
 
 
+def holds_several(path: Path) -> bool:
+    """Tell whether a file has more than one image or table."""
+    with _without_remarks(), fits.open(path) as file:
+        return sum(hdu.size > 0 for hdu in file) > 1
+
+
 @contextmanager
 def _without_remarks() -> Iterator[None]:
     """Astropy warns of every old-fashioned card that it mends. What it can't mend, it raises."""
