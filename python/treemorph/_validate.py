@@ -157,6 +157,25 @@ def image(
     return Image(pixels, counted, reach)
 
 
+def with_bands(
+    values: ArrayLike,
+    connectivity: int | None,
+    valid: ArrayLike | None,
+    channel_axis: int | None,
+    volume: bool,
+) -> tuple[Image, bool]:
+    """Check an image that may have bands, and tell whether it does. They then come last."""
+    array = values if isinstance(values, np.ndarray) else real_array(values, "image")
+    if channel_axis is not None:
+        axis = integer(channel_axis, "channel_axis")
+        if not -array.ndim <= axis < array.ndim:
+            raise ValueError(f"`channel_axis` is {axis}, but `image` has shape {array.shape}")
+        array = np.moveaxis(array, axis, -1)
+    colour = array.ndim == 3 and array.shape[-1] <= 4 and not volume
+    channels = channel_axis is not None or array.ndim == 4 or colour
+    return image(array, connectivity, valid, volume=volume, channels=channels), channels
+
+
 def looks_like_colour(shape: tuple[int, ...]) -> bool:
     """Tell whether a 3-D array's last axis is short enough to be channels."""
     return len(shape) == 3 and 2 <= shape[-1] <= 4

@@ -91,7 +91,7 @@ def alpha_tree(
     ----------
     image : array_like
         Values in 1, 2 or 3 dimensions, with or without bands. The last axis is taken for bands if
-        the array is 4-D, or if it is 3-D and that axis is 2, 3 or 4 long.
+        the array is 4-D, or if it is 3-D and that axis is at most 4 long.
     connectivity : int, optional
         Along how many axes two neighbours may differ; all by default.
     valid : array_like of bool, optional
@@ -121,16 +121,8 @@ def alpha_tree(
     [1.0, 1.0, 1.0, 11.0, 11.0]
     """
     _validate.choice(metric, "metric", METRICS)
-    array = image if isinstance(image, np.ndarray) else _validate.real_array(image, "image")
-    if channel_axis is not None:
-        axis = _validate.integer(channel_axis, "channel_axis")
-        if not -array.ndim <= axis < array.ndim:
-            raise ValueError(f"`channel_axis` is {axis}, but `image` has shape {array.shape}")
-        array = np.moveaxis(array, axis, -1)
-    colour = _validate.looks_like_colour(array.shape) and not volume
-    channels = channel_axis is not None or array.ndim == 4 or colour
-    pixels, counted, reach = _validate.image(
-        array, connectivity, valid, volume=volume, channels=channels
+    (pixels, counted, reach), channels = _validate.with_bands(
+        image, connectivity, valid, channel_axis, volume
     )
     bands = _validate.numeric(pixels if channels else pixels[..., np.newaxis])
     built = _core.alpha_tree(bands, counted, reach, metric, _validate.threads(n_jobs))

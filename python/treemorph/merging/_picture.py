@@ -48,15 +48,7 @@ class Picture(NamedTuple):
         volume: bool,
     ) -> Self:
         """Take an image of one to three dimensions, with or without channels."""
-        array = image if isinstance(image, np.ndarray) else _validate.real_array(image, "image")
-        if channel_axis is not None:
-            axis = _validate.integer(channel_axis, "channel_axis")
-            if not -array.ndim <= axis < array.ndim:
-                raise ValueError(f"`channel_axis` is {axis}, but `image` has shape {array.shape}")
-            array = np.moveaxis(array, axis, -1)
-        colour = array.ndim == 3 and array.shape[-1] <= 4 and not volume
-        channels = channel_axis is not None or array.ndim == 4 or colour
-        checked = _validate.image(array, connectivity, valid, volume=volume, channels=channels)
+        checked, channels = _validate.with_bands(image, connectivity, valid, channel_axis, volume)
         return cls(*checked, channels)
 
     @classmethod
