@@ -24,7 +24,8 @@ def scaling_table(results: list[dict]) -> str:
         small, large = (1e9 * result["one"] / result["pixels"] for result in pair)
         memory = " | ".join(f"{result['memory'] / result['pixels']:.1f}" for result in pair)
         rows.append(
-            f"| {pair[0]['work']} | {figure(small)} | {figure(large)} | {large / small:.2f} | {memory} |"
+            f"| {pair[0]['work']} | {figure(small)} | {figure(large)} | {large / small:.2f} "
+            f"| {memory} |"
         )
     return "\n".join(rows)
 

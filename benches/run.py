@@ -13,7 +13,8 @@ SUITES = sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
 )
 HEADER = (
-    "| work | input | 1 thread, ms | 2 threads, ms | peak memory | fastest peer, ms | ratio, 1 thread | ratio, 2 threads |\n"
+    "| work | input | 1 thread, ms | 2 threads, ms | peak memory | fastest peer, ms "
+    "| ratio, 1 thread | ratio, 2 threads |\n"
     "|---|---|--:|--:|--:|--:|--:|--:|"
 )
 

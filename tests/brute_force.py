@@ -18,7 +18,7 @@ def random_image(seed, ndim, levels=5, holes=0.0):
 
 
 def components(image, connectivity, valid):
-    """Every connected component of every upper level set, as a set of flat indices, with its level."""
+    """The level of each component of an upper level set, by its set of flat indices."""
     structure = ndimage.generate_binary_structure(image.ndim, connectivity)
     found = {}
     for level in np.unique(image[valid]):

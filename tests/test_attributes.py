@@ -122,7 +122,9 @@ def test_nothing_wraps_or_rounds():
 
 @pytest.mark.parametrize("builder", BUILDERS)
 def test_square_on_every_kind_of_tree(builder):
-    tree = build(builder, np.pad(np.full((2, 2), -9 if builder == "min_tree" else 9), ((1, 3), (2, 2))))
+    tree = build(
+        builder, np.pad(np.full((2, 2), -9 if builder == "min_tree" else 9), ((1, 3), (2, 2)))
+    )
     node = tree.node_map[1, 2]
     assert tree["contour_length"][node] == 8
     assert tree["bounding_box"][node].tolist() == [1, 2, 3, 4]

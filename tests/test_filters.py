@@ -154,3 +154,10 @@ def test_area_opening_at_the_edges_of_its_domain():
     for area in (-1, np.nan):
         with pytest.raises(ValueError, match="`area`"):
             tm.area_opening(COINS, area)
+
+
+def test_example_draws_its_picture(tmp_path):
+    import filters
+
+    filters.main(tmp_path)
+    assert tm.read_image(tmp_path / "filters.jpg").std() > 20

@@ -2,8 +2,6 @@
 
 import hashlib
 import multiprocessing
-import platform
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor

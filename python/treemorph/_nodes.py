@@ -142,7 +142,8 @@ def _along_tree(
 def _per_node(topology: _core.Topology, array: NDArray[Any]) -> NDArray[Any]:
     if array.shape[:1] != topology.parent.shape or array.size == 0:
         raise ValueError(
-            f"`values` must have one row for each of the {len(topology.parent)} nodes, got shape {array.shape}"
+            f"`values` must have one row for each of the {len(topology.parent)} nodes, "
+            f"got shape {array.shape}"
         )
     return array
 

@@ -6,13 +6,16 @@ import numbers
 import os
 from collections.abc import Collection
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 MAX_PIXELS = 2**32 - 2
 MAX_THREADS = 1024
+
+# Quoted, since numpy.random takes a while to import.
+Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
 
 
 class Image(NamedTuple):
@@ -62,6 +65,16 @@ def number(value: object, name: str, *, minimum: float = -math.inf) -> float:
     if not float(value) >= minimum:
         raise ValueError(f"`{name}` must be at least {minimum:g}, got {value}")
     return float(value)
+
+
+def seed(random_state: Seed) -> int:
+    """Turn ``random_state`` into the core's seed. As in scikit-learn, None is a fresh one."""
+    if random_state is None or isinstance(
+        random_state, np.random.Generator | np.random.RandomState
+    ):
+        source = np.random.default_rng() if random_state is None else random_state
+        return int.from_bytes(source.bytes(8))
+    return integer(random_state, "random_state", minimum=0) % 2**64
 
 
 def choice(value: object, name: str, options: Collection[str]) -> str:

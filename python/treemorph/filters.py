@@ -1,5 +1,8 @@
-"""Connected filters in one call. They take ``connectivity``, ``valid``, ``n_jobs`` and ``volume`` as
-`max_tree` does, return the image's dtype, and leave invalid pixels as they are."""
+"""Connected filters in one call.
+
+They take ``connectivity``, ``valid``, ``n_jobs`` and ``volume`` as `max_tree` does, and leave
+invalid pixels as they are.
+"""
 
 import math
 from typing import Any

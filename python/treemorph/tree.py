@@ -159,7 +159,7 @@ class Tree:
         return self.reconstruct(self.propagate(chosen, "max"))
 
     def pixels(self, node: int) -> tuple[NDArray[np.intp], ...]:
-        """Return the coordinates of the pixels of ``node``, one array per axis, fit for indexing."""
+        """Return the coordinates of the pixels of ``node``, as `numpy.nonzero` does."""
         return np.nonzero(self.mask(node))
 
     def accumulate(
@@ -173,7 +173,7 @@ class Tree:
             An image, whose NaN and masked pixels are skipped; or one value per node, which is
             gathered over each node and its descendants. Either may have a last axis of bands.
         statistic : {"sum", "mean", "min", "max", "var", "std"}
-            "min" and "max" keep the dtype and the others give float64. "var" and "std" need an image.
+            "min" and "max" keep the dtype; the others give float64. "var" and "std" need an image.
         per : {"pixel", "node"}, optional
             What ``values`` holds. Only needed in 1-D, when there are as many nodes as pixels.
 

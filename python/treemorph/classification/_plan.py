@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _validate
+from .._validate import Seed, seed
 from ..component_trees import max_tree
 from ..markov import HiddenMarkovTree
-from ..markov._inputs import MAX_CLASSES, Seed, seed
+from ..markov._inputs import MAX_CLASSES
 from ..tree import Tree
 from . import _sources
 from ._recipe import CUSTOM, Recipe

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
+from .._validate import Seed
 from ..markov import HiddenMarkovTree
-from ..markov._inputs import Seed
 from ._plan import Attributes, ClassCount, Plan
 from ._result import Classification
 from ._sources import Builder, Input, Item, Scribbles

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.mixture import GaussianMixture
 
 from .. import _core, _validate
+from .._validate import Seed
 from . import _inputs, _start
-from ._inputs import MAX_ATTRIBUTES, MAX_CLASSES, Labels, PerNode, Seed, Trees
+from ._inputs import MAX_ATTRIBUTES, MAX_CLASSES, Labels, PerNode, Trees
 from ._model import Inference
 
 
@@ -211,7 +212,7 @@ class HiddenMarkovTree(Inference):
             label_weight=None if weight is None else _validate.number(weight, "label_weight"),
             only=given._columns() if given else None,
         )
-        threads, seed = _validate.threads(self.n_jobs), _inputs.seed(self.random_state)
+        threads, seed = _validate.threads(self.n_jobs), _validate.seed(self.random_state)
         data = inputs.data
         if given:
             start, columns = self._adopt(given), given._columns()

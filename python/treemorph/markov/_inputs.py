@@ -13,7 +13,6 @@ Trees = Tree | Sequence[Tree]
 PerNode = ArrayLike | Sequence[ArrayLike | None]
 """An array with one item per node, or a list of them with one for each tree."""
 Labels = PerNode | Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike] | None]
-Seed = int | np.random.Generator | np.random.RandomState | None
 
 MAX_ATTRIBUTES = 256
 MAX_CLASSES = 64
@@ -142,13 +141,3 @@ def _nodes(chosen: ArrayLike, name: str, n_nodes: int) -> NDArray[np.intp]:
             f"`{name}` must be indices of nodes below {n_nodes}, or a boolean per node"
         )
     return nodes.astype(np.intp).ravel()
-
-
-def seed(random_state: Seed) -> int:
-    """Turn ``random_state`` into the core's seed. As in scikit-learn, None is a fresh one."""
-    if random_state is None or isinstance(
-        random_state, np.random.Generator | np.random.RandomState
-    ):
-        source = np.random.default_rng() if random_state is None else random_state
-        return int.from_bytes(source.bytes(8))
-    return _validate.integer(random_state, "random_state", minimum=0) % 2**64

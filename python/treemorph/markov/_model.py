@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from .. import _core, _validate
+from .._validate import Seed
 from ..tree import Tree
 from . import _inputs
-from ._inputs import Labels, PerNode, Seed, Trees
+from ._inputs import Labels, PerNode, Trees
 
 T = TypeVar("T")
 
@@ -124,7 +125,7 @@ class Inference(BaseEstimator):
         """
         if not isinstance(tree, Tree):
             raise TypeError(f"`tree` must be a Tree, got {type(tree).__name__}")
-        seed = _inputs.seed(self.random_state if random_state is None else random_state)
+        seed = _validate.seed(self.random_state if random_state is None else random_state)
         values, labels = self._to_core().sample(tree._topology, seed)
         X = values.reshape(len(tree), -1)
         if (columns := self._columns()) is not None:

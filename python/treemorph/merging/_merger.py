@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from .. import _core, _validate
-from ..markov._inputs import Seed, seed
+from .._validate import Seed, seed
 from ..tree import Tree
 from ._learned import Networks, fit_to_masks, fit_to_segments, pretrained_networks
 from ._lessons import Lessons, is_one_image

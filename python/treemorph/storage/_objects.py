@@ -58,9 +58,7 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         return {k: _encode(v, f"{name}.{k}".lstrip("."), arrays) for k, v in values.items()}
 
     if isinstance(value, np.random.Generator | np.random.RandomState):
-        from ..markov._inputs import seed
-
-        return seed(copy.deepcopy(value))
+        return _validate.seed(copy.deepcopy(value))
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
