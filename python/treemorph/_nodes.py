@@ -13,9 +13,9 @@ NODE_STATISTICS = ("sum", "mean", "min", "max")
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Return ``array`` as one that nobody can make writable again."""
-    return np.frombuffer(
-        memoryview(array.reshape(-1).view(np.uint8)).toreadonly(), array.dtype
-    ).reshape(array.shape)
+    return np.frombuffer(array.reshape(-1).view(np.uint8).data.toreadonly(), array.dtype).reshape(
+        array.shape
+    )
 
 
 def accumulate(
@@ -37,8 +37,8 @@ def accumulate(
     if not is_image:
         raise ValueError(f"`values` must have the image's shape, {shape}, got {array.shape}")
     _validate.choice(statistic, "statistic", (*NODE_STATISTICS, "var", "std"))
-    if hasattr(values, "mask") and np.ma.is_masked(values):
-        array = np.where(np.ma.getmaskarray(values), np.nan, array)
+    if (masked := _validate.mask_of(values)) is not None:
+        array = np.where(masked, np.nan, array)
 
     def measure(band: NDArray[Any]) -> NDArray[Any]:
         if statistic in ("min", "max"):

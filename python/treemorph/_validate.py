@@ -96,7 +96,9 @@ def real_array(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> 
             f"`{name}` must be an array of bool, integers or floats of up to 64 bits, "
             f"got {type(values).__name__} of {array.dtype}{cure}"
         )
-    return np.require(array, array.dtype.newbyteorder("=") if dtype is None else dtype, "CAE")
+    return np.require(
+        array, array.dtype.newbyteorder("=") if dtype is None else dtype, ["C", "A", "E"]
+    )
 
 
 def booleans(values: ArrayLike, name: str, shape: tuple[int, ...]) -> NDArray[np.bool_]:
@@ -163,11 +165,16 @@ def image(
             f"got {reach}"
         )
     counted = None if valid is None else booleans(valid, "valid", shape)
-    if hasattr(values, "mask") and np.ma.is_masked(values):
-        masked = np.ma.getmaskarray(values)
+    if (masked := mask_of(values)) is not None:
         unmasked = np.ascontiguousarray(~(masked.any(axis=-1) if channels else masked))
         counted = unmasked if counted is None else counted & unmasked
     return Image(pixels, counted, reach)
+
+
+def mask_of(values: Any) -> NDArray[np.bool_] | None:
+    """Return a masked array's mask, if it hides anything. Other arrays don't load `numpy.ma`."""
+    hides = hasattr(values, "mask") and np.ma.is_masked(values)
+    return np.ma.getmaskarray(values) if hides else None
 
 
 def with_bands(

@@ -78,7 +78,7 @@ class HiddenMarkovTree(Inference):
         The columns of ``X`` that the model uses.
     variance_floor_ : ndarray of shape (n_attributes,)
         `min_variance` in the attributes' units.
-    history_ : ndarray of shape (n_iter_,)
+    history_ : ndarray
         The log-likelihood after each iteration.
     n_iter_ : int
     converged_ : bool
