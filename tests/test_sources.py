@@ -304,6 +304,14 @@ def test_faint_galaxies_show_on_a_vast_halo(rng):
     assert len(sources) <= 8
 
 
+def test_a_bright_star_leaves_a_halo_to_its_galaxy(rng):
+    galaxy = blob(SHAPE, 350, 300, 90, 3) + blob(SHAPE, 350, 300, 10, 100)
+    sources = detect(rng.normal(size=SHAPE) + galaxy + blob(SHAPE, 450, 300, 1.3, 100), STRICT)
+    host, star = matched(sources, [(350, 300), (450, 300)])[1]
+    assert star["a"] < 2
+    assert 10 * star["area"] < host["area"]
+
+
 def test_the_example_draws_its_pictures(tmp_path):
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "sources.py"))
     example["main"](tmp_path)

@@ -129,7 +129,8 @@ def detect_sources(
     found = _core.find_sources(pixels, weights, counted, labels, max_false, bool(coupling), threads)
     measured = {name: found[name] for name in ("sky", "noise", "correlation", "fwhm")}
     catalog = _catalog.build(found, celestial)
-    catalog.meta.update(measured)
+    # A FITS keyword has at most eight letters.
+    catalog.meta.update(zip(("SKY", "NOISE", "NOISECOR", "FWHM"), measured.values(), strict=True))
     return Sources(
         catalog, found["segmentation"], **measured, _residual=found["residual"], _unit=found["unit"]
     )

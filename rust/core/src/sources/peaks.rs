@@ -5,6 +5,7 @@
 //! of measure, noise makes `1 / (sqrt(2 pi) z evidence)` peaks per pixel that are as strong, whatever
 //! its correlation and whatever the shares.
 
+use std::f32::consts::FRAC_1_SQRT_2;
 use std::f64::consts::TAU;
 
 use super::plane::for_each_where;
@@ -42,9 +43,20 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    /// Whether the halo beneath it is its own light.
+    /// Whether the halo beneath it is its own light: it outshines the halo, and stands at its top.
     pub fn owns_halo(&self, scales: &Scales) -> bool {
-        self.scale == 0 && self.z > 3.0 * scales.halo(self.seed[0], self.seed[1])
+        const AROUND: usize = 40;
+        let ([y, x], [height, width]) = (self.seed, scales.smooth.shape());
+        let halo = scales.halo(y, x);
+        let steps = |at: usize, extent: usize| {
+            [at.saturating_sub(AROUND), at, (at + AROUND).min(extent - 1)]
+        };
+        let is_level = |y| {
+            steps(x, width)
+                .iter()
+                .all(|&x| scales.halo(y, x) <= 1.2 * halo)
+        };
+        self.scale == 0 && self.z > 3.0 * halo && steps(y, height).into_iter().all(is_level)
     }
 }
 
@@ -323,8 +335,18 @@ pub(super) fn contrast(scales: &Scales, scale: usize, peak: [usize; 2]) -> (f32,
 /// one side doesn't count, but a halo, a spike or a trail does.
 pub(super) fn ridge_level(centre: [usize; 2], radius: f32, value: impl Fn([f32; 2]) -> f32) -> f32 {
     const SINES: [f32; 12] = [
-        0.0, 0.382_68, 0.707_1, 0.923_88, 1.0, 0.923_88, 0.707_1, 0.382_68, 0.0, -0.382_68,
-        -0.707_1, -0.923_88,
+        0.0,
+        0.382_68,
+        FRAC_1_SQRT_2,
+        0.923_88,
+        1.0,
+        0.923_88,
+        FRAC_1_SQRT_2,
+        0.382_68,
+        0.0,
+        -0.382_68,
+        -FRAC_1_SQRT_2,
+        -0.923_88,
     ];
     let [y, x] = centre.map(|at| at as f32);
     (0..8).fold(0.0, |highest, turn| {
