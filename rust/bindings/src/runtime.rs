@@ -69,7 +69,9 @@ fn run_on_pool(py: Python<'_>, threads: usize, job: Box<dyn FnOnce() + Send + '_
             });
             // Only the calling thread can see signals, so it waits here instead of working.
             while finished.recv_timeout(SIGNAL_POLL) == Err(RecvTimeoutError::Timeout) {
-                Python::attach(|py| py.check_signals()).inspect_err(|_| pool.cancel())?;
+                // `attach` would panic on a daemon thread that outlives the interpreter.
+                let signals = Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()));
+                signals.inspect_err(|_| pool.cancel())?;
             }
             PyResult::Ok(())
         })

@@ -3,6 +3,7 @@
 use numpy::ndarray::ArrayView1;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray};
+use pyo3::intern;
 use pyo3::prelude::*;
 use treemorph::build::{max_tree, min_tree};
 use treemorph::{Hierarchy, Tree};
@@ -30,13 +31,15 @@ pub fn built<T: Element>(py: Python<'_>, hierarchy: Hierarchy<T>) -> PyResult<Bu
 fn view<'py>(
     owner: &Bound<'py, Topology>,
     array: fn(&Tree) -> &[u32],
-) -> Bound<'py, PyArray1<u32>> {
+) -> PyResult<Bound<'py, PyArray1<u32>>> {
     let values = ArrayView1::from(array(&owner.get().0));
     // SAFETY: the class is frozen, so the buffer never moves while `owner` lives.
     let view = unsafe { PyArray1::borrow_from_array(&values, owner.clone().into_any()) };
     // NumPy won't set the flag again, since the array's base offers no writable buffer.
-    view.readwrite().make_nonwriteable();
-    view
+    // Not `make_nonwriteable`: its exclusive borrow fails while another thread reads the array.
+    let flags = view.getattr(intern!(owner.py(), "flags"))?;
+    flags.setattr(intern!(owner.py(), "writeable"), false)?;
+    Ok(view)
 }
 
 #[pymethods]
@@ -55,13 +58,13 @@ impl Topology {
     }
 
     #[getter]
-    fn parent<'py>(this: &Bound<'py, Self>) -> Bound<'py, PyArray1<u32>> {
+    fn parent<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyArray1<u32>>> {
         view(this, Tree::parent)
     }
 
     #[getter]
     fn node_map<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(view(this, Tree::node_map)
+        Ok(view(this, Tree::node_map)?
             .reshape(this.get().0.grid().shape())?
             .into_any())
     }
