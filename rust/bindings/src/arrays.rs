@@ -9,6 +9,9 @@ use treemorph::Grid;
 
 use crate::runtime::raise;
 
+/// A NumPy array of any dtype and shape.
+pub type Array<'py> = Bound<'py, PyAny>;
+
 /// The array's items in row-major order. (`as_slice` alone would also pass a Fortran array.)
 pub fn slice<'a, T: Element, D: Dimension>(
     array: &'a PyReadonlyArray<'_, T, D>,
@@ -31,7 +34,7 @@ pub fn to_array<'py, T: Element>(
     py: Python<'py>,
     values: Vec<T>,
     shape: &[usize],
-) -> PyResult<Bound<'py, PyAny>> {
+) -> PyResult<Array<'py>> {
     Ok(PyArray1::from_vec(py, values).reshape(shape)?.into_any())
 }
 
@@ -40,6 +43,12 @@ pub fn grid(shape: &[usize], connectivity: usize) -> PyResult<Grid> {
     Grid::new(shape)
         .and_then(|grid| grid.with_connectivity(connectivity))
         .map_err(raise)
+}
+
+/// The grid of an image whose last axis holds bands, and their number.
+pub fn banded_grid(shape: &[usize], connectivity: usize) -> PyResult<(Grid, usize)> {
+    let (&bands, shape) = shape.split_last().unwrap_or((&0, &[]));
+    Ok((grid(shape, connectivity)?, bands))
 }
 
 /// `with_pixels!(array, |pixels| body)` evaluates `body`, a `PyResult`, with `pixels: &[T]` for the

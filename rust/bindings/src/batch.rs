@@ -81,6 +81,7 @@ fn borrow<'py>(values: &Bound<'py, PyUntypedArray>) -> PyResult<Box<dyn Borrowed
 
 /// What became of one source: its labels, or why it has none.
 #[derive(IntoPyObject)]
+#[allow(clippy::large_enum_variant, reason = "nearly all are the large one")]
 enum Outcome<'py> {
     Failed(String),
     Done {

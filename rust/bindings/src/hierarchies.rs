@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use treemorph::build::{self, Graph, Metric};
 
-use crate::arrays::{grid, optional_slice, slice, with_pixels};
+use crate::arrays::{banded_grid, grid, optional_slice, slice, with_pixels};
 use crate::runtime::{run_here, run_sized};
 use crate::tree::{Built, built};
 
@@ -64,12 +64,8 @@ fn alpha_tree<'py>(
         "chebyshev" => Metric::Chebyshev,
         _ => return Err(PyValueError::new_err("unknown `metric`")),
     };
-    let (&bands, shape) = image.shape().split_last().unwrap_or((&0, &[]));
-    let (py, grid, valid) = (
-        image.py(),
-        grid(shape, connectivity)?,
-        optional_slice(&valid)?,
-    );
+    let (grid, bands) = banded_grid(image.shape(), connectivity)?;
+    let (py, valid) = (image.py(), optional_slice(&valid)?);
     built(
         py,
         with_pixels!(image, |pixels| run_sized(py, threads, grid.size(), || {

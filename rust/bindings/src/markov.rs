@@ -3,7 +3,7 @@
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
-use rayon::prelude::*;
+use treemorph::batch;
 use treemorph::gaussian::Gaussian;
 use treemorph::markov::{self, Family, Fit, Model, Observations, Sample, Settings, Statistics};
 
@@ -68,7 +68,11 @@ impl MarkovData {
         threads: usize,
         job: impl Fn(&Observations) -> treemorph::Result<R> + Send + Sync,
     ) -> PyResult<Vec<R>> {
-        run(py, threads, || self.0.par_iter().map(job).collect())
+        run(py, threads, || {
+            batch::each(self.0.iter().collect(), job)
+                .into_iter()
+                .collect()
+        })
     }
 }
 

@@ -14,11 +14,10 @@ use treemorph::merge::{
 };
 use treemorph::{Grid, Pixel, Result};
 
-use crate::arrays::{grid, optional_slice, slice, to_array, with_pixels};
+use crate::arrays::{Array, banded_grid, optional_slice, slice, to_array, with_pixels};
 use crate::runtime::{raise, run};
 use crate::tree::{Built, built};
 
-type Array<'py> = Bound<'py, PyAny>;
 /// A region's number at each pixel, and the painted image if it was asked for.
 type Simplified<'py> = (Array<'py>, Option<Array<'py>>);
 type Job<'a, R> = &'a (dyn Fn(&Image) -> Result<R> + Sync);
@@ -34,8 +33,7 @@ struct Input<'py>(
 
 impl<'py> Input<'py> {
     fn layout(&self) -> PyResult<(Grid, usize)> {
-        let (&channels, shape) = self.0.shape().split_last().unwrap_or((&0, &[]));
-        Ok((grid(shape, self.2)?, channels))
+        banded_grid(self.0.shape(), self.2)
     }
 
     fn run<R: Send>(&self, job: Job<R>) -> PyResult<R> {

@@ -6,10 +6,8 @@ use pyo3::prelude::*;
 use treemorph::raster::{self, Interpolation};
 use treemorph::vessels;
 
-use crate::arrays::{slice, to_array};
+use crate::arrays::{Array, slice, to_array};
 use crate::runtime::run;
-
-type Array<'py> = Bound<'py, PyAny>;
 
 fn plane<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<(&'a [T], [usize; 2])> {
     Ok((slice(array)?, [array.shape()[0], array.shape()[1]]))

@@ -23,7 +23,7 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
-    /// Fails unless `covariance` is symmetric and positive definite.
+    /// Fails unless all values are finite, and `covariance` is symmetric and positive definite.
     pub fn new(mean: Vec<f64>, covariance: Vec<f64>) -> Result<Self> {
         let d = mean.len();
         ensure!(
@@ -130,7 +130,7 @@ impl Gaussian {
         -0.5 * self.dimension() as f64 * TAU.ln() - self.log_sqrt_determinant
     }
 
-    /// The logarithm of the density at one point.
+    /// The logarithm of the density at one point, which must have one value per variable.
     pub fn log_density_at(&self, point: &[f64]) -> f64 {
         let squares = self.whitening.chunks(self.dimension()).map(|row| {
             let terms = row.iter().zip(point).zip(&self.mean);

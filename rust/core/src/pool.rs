@@ -11,7 +11,8 @@ use rayon::prelude::*;
 
 use crate::{Error, Result};
 
-/// Component trees, attributes and filters of up to this many pixels stay on the calling thread.
+/// On up to this many pixels, the functions of [`build`](crate::build),
+/// [`attributes`](crate::attributes) and [`filter`](crate::filter) stay on the calling thread.
 pub const SERIAL_PIXELS: usize = 1 << 15;
 
 thread_local! {
@@ -26,7 +27,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// Starts `threads` workers.
+    /// Starts `threads` workers; 0 leaves their number to rayon.
     pub fn new(threads: usize) -> Result<Self> {
         let cancelled = Arc::new(AtomicBool::new(false));
         let shared = Arc::clone(&cancelled);

@@ -43,15 +43,8 @@ impl Sorter {
             self.order.sort_by_key(|&index| keys[index as usize]);
             return &self.order;
         }
-        let (low, high) = dispatch(
-            #[inline(always)]
-            || {
-                keys.iter().fold((keys[0], keys[0]), |(low, high), &k| {
-                    (low.min(k), high.max(k))
-                })
-            },
-        );
-        let (low, range) = (low.into(), high.into() - low.into());
+        let (low, high) = extremes(keys);
+        let range = high - low;
         let bits = u64::BITS - range.leading_zeros();
         if bits <= u8::BITS {
             self.count::<K, 4, 256>(keys, low, range as usize + 1);
@@ -139,6 +132,20 @@ impl Sorter {
             std::mem::swap(&mut self.items, &mut self.spare);
         }
     }
+}
+
+/// The smallest and the largest of `keys`, which must not be empty.
+#[inline]
+pub(crate) fn extremes<K: Key>(keys: &[K]) -> (u64, u64) {
+    let (low, high) = dispatch(
+        #[inline(always)]
+        || {
+            keys.iter().fold((keys[0], keys[0]), |(low, high), &k| {
+                (low.min(k), high.max(k))
+            })
+        },
+    );
+    (low.into(), high.into())
 }
 
 /// Replaces each count by the sum of those before it.

@@ -29,6 +29,25 @@ pub struct Hierarchy<T> {
     pub level: Vec<T>,
 }
 
+impl<T> Hierarchy<T> {
+    /// The same tree, with each level converted.
+    pub(crate) fn map_levels<U>(self, convert: impl FnMut(T) -> U) -> Hierarchy<U> {
+        Hierarchy {
+            tree: self.tree,
+            level: self.level.into_iter().map(convert).collect(),
+        }
+    }
+}
+
+/// The tree induced by some nodes of another; see [`prune`](crate::filter::prune).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pruned {
+    /// The kept nodes, in their old order.
+    pub tree: Tree,
+    /// Each node's number in the tree that was pruned.
+    pub original: Vec<u32>,
+}
+
 impl Tree {
     /// Checks arrays from outside and makes a tree of them. See [`Tree::in_pieces`] for the flag.
     pub fn new(parent: Vec<u32>, node_map: Vec<u32>, grid: Grid, in_pieces: bool) -> Result<Self> {

@@ -58,21 +58,16 @@ pub fn alpha_tree<T: Pixel>(
         Metric::Chebyshev => widest,
     };
     if !T::FLOAT && heaviest < f64::from(u32::MAX) {
-        let Hierarchy { tree, level } =
-            link_pixels::<u32>(&gaps, &domain, grid, grid.connectivity())?;
-        let level = level.into_iter().map(f64::from);
-        let level = match metric {
-            Metric::Euclidean => level.map(f64::sqrt).collect(),
-            _ => level.collect(),
-        };
-        Ok(Hierarchy { tree, level })
-    } else {
-        let Hierarchy { tree, level } =
-            link_pixels::<u64>(&gaps, &domain, grid, grid.connectivity())?;
-        Ok(Hierarchy {
-            tree,
-            level: level.into_iter().map(f64::from_bits).collect(),
+        let linked = link_pixels::<u32>(&gaps, &domain, grid, grid.connectivity())?;
+        Ok(match metric {
+            Metric::Euclidean => linked.map_levels(|squared| f64::from(squared).sqrt()),
+            _ => linked.map_levels(f64::from),
         })
+    } else {
+        Ok(
+            link_pixels::<u64>(&gaps, &domain, grid, grid.connectivity())?
+                .map_levels(f64::from_bits),
+        )
     }
 }
 

@@ -133,14 +133,7 @@ fn component_tree<T: Pixel>(
     let domain = Domain::new("values", values, 1, &grid, valid)?;
     let orient = |key: T::Key| if bright_leaves { !key } else { key };
     let keys: Vec<T::Key> = values.iter().map(|value| orient(value.key())).collect();
-    let Hierarchy { tree, level } = tree_of_keys(graph, &keys, &domain, grid)?;
-    Ok(Hierarchy {
-        tree,
-        level: level
-            .into_iter()
-            .map(|key| T::from_key(orient(key)))
-            .collect(),
-    })
+    Ok(tree_of_keys(graph, &keys, &domain, grid)?.map_levels(|key| T::from_key(orient(key))))
 }
 
 /// An edge comes in with the later of its two vertices, so it weighs as much as the greater key.

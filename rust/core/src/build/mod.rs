@@ -1,12 +1,15 @@
 //! From an image to a tree.
+//!
+//! Every builder returns a [`Hierarchy`](crate::Hierarchy). NaN pixels, and those where `valid` is
+//! false, belong to no node. The binary partition tree is in [`merge`](crate::merge).
 
-pub mod alpha;
-pub mod component;
+mod alpha;
+pub(crate) mod component;
 mod domain;
-pub mod graph;
+mod graph;
 mod linkage;
-pub mod quadtree;
-pub mod shapes;
+mod quadtree;
+mod shapes;
 mod tiling;
 
 pub use alpha::{Metric, alpha_tree};

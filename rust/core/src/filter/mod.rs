@@ -11,16 +11,8 @@ use crate::attributes::area;
 use crate::build::{max_tree, min_tree};
 use crate::error::ensure;
 use crate::pool::{self, SERIAL_PIXELS};
+pub use crate::tree::Pruned;
 use crate::{Grid, Hierarchy, NO_NODE, Pixel, Result, Tree};
-
-/// The tree induced by some nodes of another.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Pruned {
-    /// The kept nodes, in their old order.
-    pub tree: Tree,
-    /// Each node's number in the tree that was pruned.
-    pub original: Vec<u32>,
-}
 
 /// Removes the nodes where `keep` is false. Their pixels and children go to the nearest kept ancestor.
 pub fn prune(tree: &Tree, keep: &[bool]) -> Result<Pruned> {

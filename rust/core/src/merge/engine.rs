@@ -65,7 +65,8 @@ impl Decision {
 pub enum Until {
     /// Until the criterion rejects every pair: enough for a filter.
     Rejection,
-    /// Until then, or until this few regions are left.
+    /// Until then, or until this few regions are left. A [`LearnedMerger`](super::LearnedMerger)
+    /// makes its early merges in any case, so it may leave fewer.
     Regions(usize),
     /// On to a single region, in the same order: needed for a tree.
     Root,

@@ -2,7 +2,8 @@
 //!
 //! One engine takes a partition and merges adjacent regions from a priority queue. An [`Operator`]
 //! supplies the region model, the order and the criterion. The [`Sequence`] of merges gives the
-//! operator's result, any other cut, or a tree like every other in this crate.
+//! operator's result, any other cut, or a tree like every other in this crate. The numbers of
+//! sections and equations are the paper's.
 
 mod annotations;
 mod engine;

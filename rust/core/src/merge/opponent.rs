@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::image::Image;
+use crate::raster::BAND;
 use crate::{Result, pool, simd};
 
 /// CIELAB near mid-grey as a linear map of sRGB in `0..=1`, with the colour axes times 1.5.
@@ -15,8 +16,6 @@ const YELLOW_BLUE: [f32; 2] = [54.0, -207.0];
 const RANGE_SAMPLES: usize = 16_384;
 /// The share of values at each end, such as hot pixels, that may lie outside the range.
 const OUTLIERS: f64 = 5e-4;
-/// Rows per task.
-const BAND: usize = 16;
 
 /// Three planes. Lightness runs from 0 to 100; invalid pixels are mid-grey.
 pub(super) struct Opponent {

@@ -67,7 +67,7 @@ pub struct PaperMerger {
     pub prior_log_odds: f64,
     /// Which colour stands for a region.
     pub model: RegionModel,
-    /// The smallest region of the result; by default a thousandth of the image.
+    /// The smallest region of the result; by default a thousandth of the valid pixels.
     pub min_area: Option<usize>,
 }
 

@@ -18,8 +18,7 @@ pub(super) use self::lattice::{Weights, link_pixels};
 use self::patch::OPEN;
 pub(super) use self::patch::{ABSENT, Edges, INNER, Patch, Solved};
 use crate::error::ensure;
-use crate::pool::map_with;
-use crate::{Grid, Hierarchy, Key, NO_NODE, Result, Tree};
+use crate::{Grid, Hierarchy, Key, NO_NODE, Result, Tree, pool};
 
 /// The most vertices: the tree can have two nodes for each, and anchors have spare numbers.
 const MAX_VERTICES: usize = 1_000_000_000;
@@ -88,21 +87,17 @@ pub(super) fn join<K: Key>(
     let jobs = (patches.into_iter().zip(maps).zip(first_loops))
         .map(|((patch, map), first_loop)| (rest.take(patch.closed()), patch, map, first_loop))
         .collect();
-    map_with(
-        jobs,
-        || (),
-        |(), (place, patch, mut map, first_loop)| {
-            let mut nodes = place.fill(&patch, &of_edge[first_loop..]);
-            for (node, &(anchor, _)) in nodes[patch.parent.len()..].iter_mut().zip(&patch.anchors) {
-                *node = of_anchor[anchor as usize];
+    pool::map(jobs, |(place, patch, mut map, first_loop)| {
+        let mut nodes = place.fill(&patch, &of_edge[first_loop..]);
+        for (node, &(anchor, _)) in nodes[patch.parent.len()..].iter_mut().zip(&patch.anchors) {
+            *node = of_anchor[anchor as usize];
+        }
+        for row in map.rows_mut() {
+            for label in row.into_slice().expect("rows are contiguous") {
+                *label = nodes.get(*label as usize).copied().unwrap_or(NO_NODE);
             }
-            for row in map.rows_mut() {
-                for label in row.into_slice().expect("rows are contiguous") {
-                    *label = nodes.get(*label as usize).copied().unwrap_or(NO_NODE);
-                }
-            }
-        },
-    )?;
+        }
+    })?;
     if roots > 1 {
         weight[0] = weight[1..].iter().copied().fold(K::default(), K::max);
     }

@@ -2,8 +2,7 @@
 
 use crate::Key;
 use crate::build::domain::Domain;
-use crate::simd::dispatch;
-use crate::sort::argsort;
+use crate::sort::{argsort, extremes};
 
 /// The rank of a pixel that is not valid. Ranks leave two bits free for flags.
 pub(super) const INVALID: u32 = u32::MAX >> 2;
@@ -16,15 +15,7 @@ pub(super) struct Ranks<K> {
 
 impl<K: Key> Ranks<K> {
     pub fn new(keys: &[K], domain: &Domain) -> Self {
-        let (low, high) = dispatch(
-            #[inline(always)]
-            || {
-                keys.iter().fold((keys[0], keys[0]), |(low, high), &k| {
-                    (low.min(k), high.max(k))
-                })
-            },
-        );
-        let (low, high): (u64, u64) = (low.into(), high.into());
+        let (low, high) = extremes(keys);
         let mut ranks = if high - low < u64::from(INVALID).min(2 * keys.len() as u64) {
             Self {
                 of_pixel: keys.iter().map(|&key| (key.into() - low) as u32).collect(),

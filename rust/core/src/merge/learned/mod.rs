@@ -38,7 +38,7 @@ pub struct LearnedMerger {
     pub late: Network<FEATURES>,
     /// The log-odds that a fine region is part of an object that was marked in training.
     pub object: Option<Network<APPEARANCE>>,
-    /// The smallest region of the result; by default a thousandth of the image.
+    /// The smallest region of the result; by default a thousandth of the valid pixels.
     pub min_area: Option<usize>,
 }
 
