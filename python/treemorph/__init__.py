@@ -7,4 +7,12 @@ hidden Markov tree learn which to keep.
 import lazy_loader
 
 # The names are listed in __init__.pyi. They load on first use: scikit-learn is slow to import.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+
+# `help` and `import *` load all that is listed. Of the modules, some need an extra, and some would
+# hide the user's `io` and `dask`.
+__all__ = [name for name in _names if name not in ("dask", "io", "plot", "report", "video")]
+
+
+def __dir__() -> list[str]:
+    return __all__.copy()

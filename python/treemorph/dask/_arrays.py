@@ -39,6 +39,7 @@ def chunked(array: Any, name: str) -> Any:
     """Return an array, a Zarr array or its path as a Dask array."""
     da = _validate.require("dask.array", extra="dask")
     if isinstance(array, str | os.PathLike):
+        _validate.require("zarr", extra="dask")
         array = da.from_zarr(os.fspath(array), mode="r")
     array = da.asanyarray(array)
     if np.isnan(array.shape).any():
