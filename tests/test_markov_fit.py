@@ -405,3 +405,12 @@ def test_a_bad_option_is_named(option):
 def test_a_bad_argument_is_named(argument):
     with pytest.raises((ValueError, TypeError), match=f"`{next(iter(argument))}"):
         tm.HiddenMarkovTree(2).fit(**{"tree": chain(3), "X": [1, 2, 3]} | argument)
+
+
+def test_a_clone_starts_where_its_original_does(rng):
+    X = rng.normal(size=(len(TREE), 1)) + 6 * rng.integers(2, size=(len(TREE), 1))
+    for init in (HiddenMarkovTree().fit(TREE, X + 1), GaussianMixture(2).fit(X + 1)):
+        model = HiddenMarkovTree(init=init, max_iter=1)
+        twin = clone(model)
+        assert twin.init is not init
+        assert np.array_equal(twin.fit(TREE, X).means_, model.fit(TREE, X).means_)

@@ -1,5 +1,6 @@
 """Fitting a hidden Markov tree."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -264,6 +265,10 @@ class HiddenMarkovTree(Inference):
         model = model.maximize(sums, floor, self._frozen())
         self._from_core(model.sorted(self._frozen()) if sort else model)
         return self
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn would strip `init` of the parameters that it was given for.
+        return super().__sklearn_clone__().set_params(init=copy.deepcopy(self.init))
 
     def _most_classes(self) -> int:
         if self.n_classes == "auto":
