@@ -65,7 +65,8 @@ def test_an_animation_becomes_a_tiff(rng):
     frames = noise(rng, 3, 12, 15)
     first, *rest = map(Image.fromarray, frames)
     first.save("a.png", save_all=True, append_images=rest)
-    assert run("filter a.png -o out --min-area 5").exit_code == 0
+    with pytest.warns(UserWarning, match=r"written as a\.png\.tif"):
+        assert run("filter a.png -o out --min-area 5").exit_code == 0
     assert_array_equal(tm.read_image("out/a.png.tif"), [opened(frame) for frame in frames])
 
 

@@ -434,3 +434,8 @@ def test_real_masks_and_sky_maps(data):
     assert (mask[0, 0], round(mask.mean(), 3)) == (False, 0.087)
     assert np.isnan(tm.read_image(data / "sky/gc_bolocam_gps.fits.gz")).sum() == 20399
     assert tm.read_metadata(data / "sky/GRB120422A-120429.fits").wcs.is_celestial
+
+
+def test_one_dot_per_inch_is_no_pixel_size():
+    Image.new("L", (4, 4)).save("a.jpg", dpi=(1, 1))
+    assert tm.read_metadata("a.jpg").spacing is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -109,6 +110,8 @@ def command(
         except ValueError:
             # An animation, or a GIF with too many colours now. TIFF holds whatever was read.
             job.write_image(".tif", image, metadata)
+            note = f"written as {job.name}.tif, since {metadata.format} can't hold the result"
+            warnings.warn(note, stacklevel=1)
 
     batch.run(work, naming=lambda stem, suffix: stem + _BECOMES.get(suffix.lower(), suffix))
 

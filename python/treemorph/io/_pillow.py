@@ -72,6 +72,8 @@ def has_grey_palette(file: Image.Image) -> bool:
 def stated_size(file: Image.Image) -> dict[str, Any]:
     """Return the pixel size. Pillow gives it per inch, also where the file counts per metre."""
     dpi = file.info.get("dpi")
+    if dpi == (1, 1):
+        return {}  # What JPEG writers put when they know no size.
     if dpi is None or file.format not in ("PNG", "BMP"):
         return from_density(dpi, "inch")
     x, y = (round(count / METRES["inch"]) / 1e6 for count in dpi)
