@@ -109,7 +109,7 @@ def shape_space(tree: Tree, attribute: str | ArrayLike) -> Tree:
 
     values, size = node_values(tree, attribute), len(tree)
     links = (np.ones(size - 1, np.bool_), (np.arange(1, size), tree.parent[1:]))
-    return graph_max_tree(sparse.coo_array(links, shape=(size, size)), values)
+    return graph_max_tree(sparse.coo_array(links, shape=(size, size)), values, n_jobs=tree._n_jobs)
 
 
 def salient_nodes(tree: Tree, attribute: str | ArrayLike, h: float) -> NDArray[np.bool_]:
