@@ -161,3 +161,20 @@ def test_example_draws_its_picture(tmp_path):
 
     filters.main(tmp_path)
     assert tm.read_image(tmp_path / "filters.jpg").std() > 20
+
+
+@pytest.mark.parametrize(
+    ("image", "valid"),
+    [
+        (np.full((3, 5), np.nan), None),
+        (np.ma.masked_all_like(COINS), None),
+        (COINS, np.zeros(COINS.shape, bool)),
+        (np.array([1, np.nan]), [False, True]),
+    ],
+)
+def test_an_image_without_a_valid_pixel_stays_as_it_is(image, valid):
+    sized = (tm.area_opening, tm.area_closing, tm.diameter_opening, tm.grain_filter)
+    for found in [tm.fill_holes(image, valid=valid), *(f(image, 3, valid=valid) for f in sized)]:
+        np.testing.assert_array_equal(found, np.asarray(image), strict=True)
+        assert not np.shares_memory(found, image)
+    assert not tm.h_maxima(image, 1, valid=valid).any()

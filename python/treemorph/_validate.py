@@ -27,6 +27,15 @@ class Image(NamedTuple):
     """False at pixels that are masked or ruled out. The core finds NaN by itself."""
     connectivity: int
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether no pixel of a grey image is valid."""
+        if self.valid is None:
+            return math.isnan(self.pixels.item(0)) and bool(np.isnan(self.pixels).all())
+        if self.pixels.dtype.kind != "f":
+            return not self.valid.any()
+        return not (self.valid & ~np.isnan(self.pixels)).any()
+
 
 def require(module: str, *, extra: str) -> ModuleType:
     """Import an optional library, or say how to install it."""
@@ -106,16 +115,18 @@ def booleans(values: ArrayLike, name: str, shape: tuple[int, ...]) -> NDArray[np
     array = real_array(values, name)
     if array.shape != shape:
         raise ValueError(f"`{name}` must have shape {shape}, got {array.shape}")
-    # The comparison also mends a bool view of bytes other than 0 and 1, which Rust may not read.
-    flags = numeric(array) != 0
-    if array.dtype != np.bool_ and flags.any() and not (array[flags] == array.max()).all():
+    if array.dtype == np.bool_:
+        return numeric(array).view(np.bool_)
+    flags = array != 0
+    if flags.any() and not (array[flags] == array.max()).all():
         raise TypeError(f"`{name}` must be boolean; make it so with a comparison")
     return flags
 
 
 def numeric(array: NDArray[Any]) -> NDArray[Any]:
-    """Return a view that the core can take: it has no bool pixels."""
-    return array.view(np.uint8) if array.dtype == np.bool_ else array
+    """Return an array that the core can take: booleans become a new one of 0 and 1."""
+    # True may be any byte but 0. In Pillow's bitmaps it is 255.
+    return (array.view(np.uint8) != 0).view(np.uint8) if array.dtype == np.bool_ else array
 
 
 def spacing(sizes: ArrayLike | None, ndim: int) -> tuple[float, ...]:
@@ -186,6 +197,8 @@ def with_bands(
 ) -> tuple[Image, bool]:
     """Check an image that may have bands, and tell whether it does. They then come last."""
     array = values if isinstance(values, np.ndarray) else real_array(values, "image")
+    if array is not values and hasattr(values, "mask"):  # Such as Astropy's CCDData.
+        array = np.ma.array(array, mask=np.ma.getmask(values))
     if channel_axis is not None:
         axis = integer(channel_axis, "channel_axis")
         if not -array.ndim <= axis < array.ndim:

@@ -156,7 +156,10 @@ def fill_holes(
     >>> tm.fill_holes([0, 5, 1, 7, 2])
     array([0, 5, 5, 7, 2])
     """
-    tree = component_tree("min", _validate.image(image, connectivity, valid, volume=volume), n_jobs)
+    checked = _validate.image(image, connectivity, valid, volume=volume)
+    if checked.is_blank:
+        return checked.pixels.copy()
+    tree = component_tree("min", checked, n_jobs)
     counted = tree.node_map != NO_NODE
     inner = np.zeros(tree.shape, np.bool_)
     inner[(slice(1, -1),) * inner.ndim] = True
@@ -189,7 +192,10 @@ def grain_filter(
     array([5, 5, 5, 5, 5])
     """
     least = _validate.number(area, "area", minimum=0)
-    tree = tree_of_shapes(image, connectivity, valid, n_jobs, volume=volume)
+    checked = _validate.image(image, connectivity, valid, volume=volume)
+    if checked.is_blank:
+        return checked.pixels.copy()
+    tree = tree_of_shapes(checked.pixels, connectivity, checked.valid, n_jobs, volume=volume)
     return tree.filter(tree["area"] >= least)
 
 
@@ -198,6 +204,8 @@ def _area_filter(
 ) -> NDArray[Any]:
     least = math.ceil(min(_validate.number(area, "area", minimum=0), image.pixels.size + 1))
     pixels, threads = _validate.numeric(image.pixels), _validate.threads(n_jobs)
+    if image.is_blank:
+        return image.pixels.copy()
     filtered = _core.area_filter(
         pixels, image.connectivity, image.valid, least, kind == "max", threads
     )
@@ -208,6 +216,8 @@ def _diameter_filter(
     kind: str, image: _validate.Image, diameter: float, n_jobs: int | None
 ) -> NDArray[Any]:
     least = _validate.number(diameter, "diameter", minimum=0)
+    if image.is_blank:
+        return image.pixels.copy()
     tree = component_tree(kind, image, n_jobs)
     return tree.filter(tree["diameter"] >= least)
 
@@ -215,5 +225,7 @@ def _diameter_filter(
 def _deep_extrema(
     kind: str, image: _validate.Image, h: float, n_jobs: int | None
 ) -> NDArray[np.bool_]:
+    if image.is_blank:
+        return np.zeros(image.pixels.shape, np.bool_)
     tree = component_tree(kind, image, n_jobs)
     return tree.reconstruct(deep_extrema(tree, h))

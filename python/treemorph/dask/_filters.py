@@ -89,11 +89,7 @@ def _area_filter(
     depth = tuple(0 if side == n else halo for side, n in zip(sides, image.shape, strict=True))
 
     def one(block: NDArray[Any], counted: NDArray[Any] | None = None) -> NDArray[Any]:
-        pixels, counted, _ = _validate.image(block, None, counted, volume=True)
-        present = ~np.isnan(pixels) if dtype.kind == "f" else np.True_
-        if not (present if counted is None else present & counted).any():
-            return pixels
-        return np.asarray(apply(pixels, area, valid=counted, **options | {"volume": True}))
+        return apply(block, area, valid=counted, **options | {"volume": True})
 
     chunks = tuple(_split(n, side, halo) for side, n in zip(sides, image.shape, strict=True))
     arrays = [array.rechunk(chunks) for array in (image, *masks)]
