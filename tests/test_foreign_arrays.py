@@ -27,3 +27,10 @@ def test_the_mask_of_a_ccd_frame_counts(rng, build):
     values, bad = rng.random((9, 11)), rng.random((9, 11)) < 0.2
     tree = build(CCDData(values, unit="adu", mask=bad))
     assert_array_equal(tree.node_map, build(values, valid=~bad).node_map)
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f8"])
+def test_results_have_numpys_own_dtype_objects(dtype):
+    # Some extensions, such as Matplotlib 3.9.0's, compare them by identity.
+    painted = tm.max_tree([0, 1]).reconstruct(np.zeros(2, dtype))
+    assert painted.dtype is np.dtype(float)

@@ -105,9 +105,7 @@ def real_array(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> 
             f"`{name}` must be an array of bool, integers or floats of up to 64 bits, "
             f"got {type(values).__name__} of {array.dtype}{cure}"
         )
-    return np.require(
-        array, array.dtype.newbyteorder("=") if dtype is None else dtype, ["C", "A", "E"]
-    )
+    return np.require(array, array.dtype.type if dtype is None else dtype, ["C", "A", "E"])
 
 
 def booleans(values: ArrayLike, name: str, shape: tuple[int, ...]) -> NDArray[np.bool_]:
