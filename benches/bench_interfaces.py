@@ -64,6 +64,7 @@ def start_up(*arguments):
 
 
 def cases():
+    program = partial(Case, target=None, in_process=False)
     rgb = data.retina()
     jobs = {
         "max_tree": (tm.max_tree, pylena_tree),
@@ -82,7 +83,7 @@ def cases():
             yield case(
                 f"{job}, Python", ours=lambda n, ours=ours, image=image: ours(image, n_jobs=n)
             )
-            yield case(f"{job}, crate", ours=partial(through_crate, job, image))
+            yield case(f"{job}, crate", ours=partial(through_crate, job, image), in_process=False)
     for arguments, name, image, suffix in [
         ("filter --min-area 64", "retinas", rgb[..., 1], ".tif"),
         ("classify --attributes level,elongation --classes 2", "retinas", rgb[..., 1], ".tif"),
@@ -91,14 +92,13 @@ def cases():
         ("simplify", "photographs", data.coffee(), ".png"),
     ]:
         run = partial(through_command, arguments.split(), image, suffix=suffix)
-        yield Case(f"treemorph {arguments.split()[0]}", f"{FILES} {name}", run, target=None)
-    yield Case("treemorph --help", "", start_up("-m", "treemorph", "--help"), target=None)
+        yield program(f"treemorph {arguments.split()[0]}", f"{FILES} {name}", run)
+    yield program("treemorph --help", "", start_up("-m", "treemorph", "--help"))
     numpy = {"import numpy": start_up("-c", "import numpy")}
-    yield Case("import treemorph", "", start_up("-c", "import treemorph"), numpy, None)
-    yield Case(
+    yield program("import treemorph", "", start_up("-c", "import treemorph"), numpy)
+    yield program(
         "import treemorph, and a first tree",
         "",
         start_up("-c", "import treemorph; treemorph.max_tree([1])"),
         numpy,
-        None,
     )

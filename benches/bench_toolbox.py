@@ -14,6 +14,8 @@ from skimage import data, morphology
 
 import treemorph as tm
 
+sap.profiles.tqdm = partial(sap.profiles.tqdm, disable=True)
+
 MMCFILTERS = {
     "area": "AREA",
     "height": "GRAY_LEVEL_HEIGHT",

@@ -4,6 +4,7 @@ Each ``bench_*.py`` has a generator ``cases()``, and ``run.py`` runs them.
 """
 
 import ctypes
+import math
 import os
 import re
 import sys
@@ -11,6 +12,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+
+TURNS = 3
+TURN = 0.1
+"""A call is repeated for this many seconds in each turn."""
+PATIENCE = 4.0
+"""A call that has taken this many seconds in all isn't run again."""
+PROMPT_MALLOC = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_TRIM_THRESHOLD_": "0"}
+"""Makes glibc give memory back at once. Otherwise what earlier calls freed hides a call's own."""
 
 
 @dataclass
@@ -26,6 +35,8 @@ class Case:
     target: float | None = 2.0
     """The wanted ratio on one thread, or None if it is only reported."""
     pixels: int | None = None
+    in_process: bool = True
+    """False if the work is done by another program, whose memory isn't measured."""
 
 
 class Seconds(float):
@@ -38,29 +49,32 @@ def data_folder() -> Path | None:
     return Path(folder) if folder else None
 
 
-def best_time(call: Callable[[], object], budget: float = 0.3) -> float:
-    """The shortest of several runs, in seconds. Only a call slower than 2 s runs just once."""
-    times: list[float] = []
-    while not times or sum(times) < budget or (len(times) < 3 and min(times) < 2):
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
-        if isinstance(result, Seconds):
-            return float(result)
-        del result
-    return min(times)
+def best_times(calls: list[Callable[[], object]]) -> list[float]:
+    """Each call's shortest run, in seconds. They take turns, so a slow spell hits all alike."""
+    runs: list[list[float]] = [[] for _ in calls]
+    for turn in range(1, TURNS + 1):
+        for call, times in zip(calls, runs, strict=True):
+            while sum(times) < PATIENCE and (len(times) < turn or sum(times) < turn * TURN):
+                start = time.perf_counter()
+                result = call()
+                elapsed = time.perf_counter() - start
+                # A call that timed itself has done its own repeats.
+                times += [result, math.inf] if isinstance(result, Seconds) else [elapsed]
+                del result
+    return [min(times) for times in runs]
 
 
 def peak_memory(call: Callable[[], object]) -> int | None:
-    """How far one call raises the resident memory, in bytes. Only Linux can tell."""
+    """How far one call raises the resident memory, in bytes. Needs Linux and PROMPT_MALLOC."""
     if sys.platform != "linux":
         return None
 
     def peak() -> int:
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
-    # Memory that was freed but is still resident would hide the call's own.
+    call()  # Imports and thread pools don't count.
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = peak()
-    return None if isinstance(call(), Seconds) else peak() - before
+    call()
+    return peak() - before

@@ -213,7 +213,7 @@ def noise_frame(seed, correlated):
 def variants(**options):
     return {
         "treemorph": partial(ours, **options),
-        "uncoupled": partial(ours, coupling=False, **options),
+        "uncoupled": partial(ours, coupled=False, **options),
     }
 
 
@@ -313,8 +313,8 @@ def row_accuracy():
     empty = sky + np.where(masked, sigma * white(rng), noise)
     frame, fluxes = inject(empty, stars, sigma * log_uniform(rng, 20, 200, len(stars)))
 
-    def errors(coupling, frame):
-        catalog = tm.detect_sources(frame, coupling=coupling).catalog
+    def errors(coupled, frame):
+        catalog = tm.detect_sources(frame, coupled=coupled).catalog
         distance, row = KDTree(np.column_stack([catalog["x"], catalog["y"]])).query(stars)
         biases = [np.median(catalog[flux][row] / fluxes) - 1 for flux in ("flux_kron", "flux_iso")]
         return np.median(distance), *(100 * np.array(biases))

@@ -4,10 +4,15 @@ import argparse
 import importlib
 import json
 import math
+import os
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
-from harness import Case, best_time, peak_memory
+from harness import PROMPT_MALLOC, Case, best_times, peak_memory
 
 SUITES = sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
@@ -19,18 +24,38 @@ HEADER = (
 )
 
 
-def measure(case: Case) -> dict:
-    one, two = (best_time(partial(case.ours, n_jobs)) for n_jobs in (1, 2))
-    return {
-        "work": case.work,
-        "input": case.input,
-        "pixels": case.pixels,
-        "target": case.target,
-        "one": one,
-        "two": two,
-        "memory": peak_memory(partial(case.ours, 2)),
-        "peers": {name: best_time(call) for name, call in case.peers.items()},
-    }
+def chosen_cases(suite: str, word: str) -> Iterator[Case]:
+    cases = importlib.import_module(f"bench_{suite}").cases()
+    return (case for case in cases if word in f"{case.work} {case.input}")
+
+
+def peak_memories(suite: str, word: str) -> list[int | None]:
+    return [
+        peak_memory(partial(case.ours, 2)) if case.in_process else None
+        for case in chosen_cases(suite, word)
+    ]
+
+
+def measure(suite: str, word: str) -> Iterator[dict]:
+    # Memory is measured in another process, since the setting that it needs would slow everyone.
+    with (
+        patch.dict(os.environ, PROMPT_MALLOC),
+        ProcessPoolExecutor(1, get_context("spawn")) as other,
+    ):
+        memories = other.submit(peak_memories, suite, word).result()
+    for case, memory in zip(chosen_cases(suite, word), memories, strict=True):
+        ours = [partial(case.ours, n_jobs) for n_jobs in (1, 2)]
+        one, two, *peers = best_times([*ours, *case.peers.values()])
+        yield {
+            "work": case.work,
+            "input": case.input,
+            "pixels": case.pixels,
+            "target": case.target,
+            "one": one,
+            "two": two,
+            "memory": memory,
+            "peers": dict(zip(case.peers, peers, strict=True)),
+        }
 
 
 def figure(value: float) -> str:
@@ -72,10 +97,9 @@ def main() -> None:
     for suite in options.suites:
         print(f"\n{HEADER}")
         results = []
-        for case in importlib.import_module(f"bench_{suite}").cases():
-            if options.k in f"{case.work} {case.input}":
-                results.append(measure(case))
-                print(line(results[-1]), flush=True)
+        for result in measure(suite, options.k):
+            results.append(result)
+            print(line(result), flush=True)
         if options.save:
             options.save.mkdir(parents=True, exist_ok=True)
             (options.save / f"{suite}.json").write_text(json.dumps(results))

@@ -331,7 +331,8 @@ def test_threads_and_forks_agree():
 
 def test_ctrl_c_stops_a_stream():
     script = """if True:
-        import numpy as np, treemorph as tm
+        import signal, numpy as np, treemorph as tm
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         image = np.random.default_rng(0).random((1500, 1500), np.float32)
         stream = tm.iter_classify([image] * 9, ["level", "hu1"], 64, min_area=0, n_jobs=2)
         try:

@@ -181,7 +181,7 @@ def test_close_companions_beat_sep():
     assert len(sources) < 2 * len(companions)
     # In a frame full of true companions, the Markov tree learns to trust them.
     coupled, alone = (
-        matched(s, companions)[1]["score"] for s in (sources, detect(frame, coupling=False))
+        matched(s, companions)[1]["score"] for s in (sources, detect(frame, coupled=False))
     )
     assert np.median(coupled - alone) > 0.1
 
@@ -236,7 +236,7 @@ def test_layout_and_threads_change_nothing(stars):
         ({"variance": np.ones((20, 21))}, "variance"),
         ({"weight": np.ones((20, 20)), "variance": np.ones((20, 20))}, "not both"),
         ({"wcs": {}}, "wcs"),
-        ({"coupling": "no"}, "coupling"),
+        ({"coupled": "no"}, "coupled"),
     ],
 )
 def test_bad_arguments_are_named(options, message):

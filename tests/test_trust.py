@@ -2,6 +2,9 @@
 
 import hashlib
 import multiprocessing
+import pickle
+import platform
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +66,29 @@ def test_child_processes(method):
         assert pool.apply_async(everything, [2]).get(timeout=120) == expected
 
 
+def test_reading_a_tree_while_another_thread_works_on_its_array():
+    tree = tm.max_tree(samples.camera())
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(lambda: [len(tm.max_tree(tree.node_map)) for _ in range(20)])
+        while not work.done():
+            assert tree.node_map.shape == (512, 512)
+        assert len(set(work.result())) == 1
+
+
+def test_objects_work_from_unaligned_network_buffers():
+    def sent(original):
+        buffers = []
+        message = pickle.dumps(original, protocol=5, buffer_callback=buffers.append)
+        shifted = [memoryview(bytearray(1) + buffer.raw())[1:] for buffer in buffers]
+        return pickle.loads(message, buffers=shifted)
+
+    image, merger = samples.coins()[:100, :150], tm.RegionMerger.pretrained()
+    result = tm.classify(image, ["level", "hu1"], n_classes=2)
+    assert np.array_equal(sent(result).probabilities(), result.probabilities())
+    assert np.array_equal(sent(result.tree)["hu1"], result.tree["hu1"])
+    assert np.array_equal(sent(merger).predict(image), merger.predict(image))
+
+
 def test_memory_stays_flat_over_ten_thousand_calls(rng):
     small, large = rng.random((24, 24)), rng.integers(0, 9, (190, 190), np.uint8)
     model = tm.classify(small, ["level"], n_classes=2).model
@@ -98,3 +124,18 @@ def test_stubs_match_the_extension_module():
         cwd=root,
         check=True,
     )
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"),
+    reason="needs qemu-x86_64, to emulate an older processor",
+)
+@pytest.mark.parametrize("processor", ["Haswell,-avx2", "Haswell"])
+def test_processors_without_avx2_or_avx512(processor, tmp_path):
+    script = Path(__file__).with_name("every_kernel.py")
+    emulator = ["qemu-x86_64", "-cpu", processor]
+    for name, prefix in {"native": [], "emulated": emulator}.items():
+        subprocess.run([*prefix, sys.executable, script, tmp_path / name], check=True)
+    native, emulated = (np.load(tmp_path / f"{name}.npz") for name in ("native", "emulated"))
+    for name in native:
+        np.testing.assert_allclose(emulated[name], native[name], 1e-4, 1e-4, err_msg=name)

@@ -1,5 +1,4 @@
-# ruff: noqa: F401
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self, final
 
 import numpy as np

@@ -275,6 +275,8 @@ class Plan:
 
 def skeleton(parent: NDArray[np.uint32]) -> Tree:
     """Return a tree with these links and no image, which is all that a model needs."""
+    # An array that came over the network may be unaligned.
+    parent = _validate.real_array(parent, "parent")
     topology = _core.Topology(parent, np.arange(len(parent), dtype=np.uint32), 1, False)
     return Tree(topology, np.zeros(len(parent), np.uint8), "max", None)
 

@@ -1,5 +1,6 @@
 """The estimator."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, Self
@@ -249,6 +250,10 @@ class RegionMerger(BaseEstimator):
         model = _validate.choice(self.region_model, "region_model", ("mean", "median"))
         prior = _validate.choice(self.prior, "prior", ("uniform", "learned"))
         return _count(self.min_area, "min_area"), model == "median", bias, prior == "learned"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays that came over a network may be unaligned, and their copies are not.
+        super().__setstate__(copy.deepcopy(state))
 
     def _to_core(self) -> _core.Merger:
         if not hasattr(self, "method_"):

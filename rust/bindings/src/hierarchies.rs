@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use treemorph::build::{self, Graph, Metric};
 
 use crate::arrays::{banded_grid, grid, optional_slice, slice, with_pixels};
-use crate::runtime::{run_here, run_sized};
+use crate::runtime::run_sized;
 use crate::tree::{Built, built};
 
 #[pyfunction]
@@ -23,9 +23,9 @@ fn quadtree<'py>(
     );
     built(
         py,
-        with_pixels!(image, |pixels| run_here(py, || build::quadtree(
-            pixels, grid, valid
-        )))?,
+        with_pixels!(image, |pixels| run_sized(py, 1, grid.size(), || {
+            build::quadtree(pixels, grid, valid)
+        }))?,
     )
 }
 

@@ -27,5 +27,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     merge::register(module)?;
     batch::register(module)?;
     vessels::register(module)?;
-    sources::register(module)
+    sources::register(module)?;
+    // The module is private, so it needs no list of public names.
+    module.delattr("__all__")
 }

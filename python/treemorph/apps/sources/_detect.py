@@ -59,7 +59,7 @@ def detect_sources(
     valid: ArrayLike | None = None,
     wcs: WCS | None = None,
     method: str = "default",
-    coupling: bool = True,
+    coupled: bool = True,
     n_jobs: int | None = None,
 ) -> Sources:
     """Find, separate and measure the sources of an astronomical image.
@@ -85,7 +85,7 @@ def detect_sources(
     method : {"default", "paper"}
         "paper" is section 5.2 of Perret and Collet (2015), for comparison only: its result depends
         on the frame's unit, and it finds thousands of sources in pure noise.
-    coupling : bool
+    coupled : bool
         False turns the Markov coupling off, so that each candidate is judged alone.
     n_jobs : int, optional
         The number of threads. The result is the same for any.
@@ -109,8 +109,8 @@ def detect_sources(
     1
     """
     _validate.choice(method, "method", ("default", "paper"))
-    if not isinstance(coupling, bool | np.bool_):
-        raise TypeError(f"`coupling` must be True or False, got {coupling!r}")
+    if not isinstance(coupled, bool | np.bool_):
+        raise TypeError(f"`coupled` must be True or False, got {coupled!r}")
     pixels, counted = _checked_frame(frame, valid)
     weights = _weights(weight, variance, pixels.shape)
     celestial = _catalog.celestial_part(wcs)
@@ -124,9 +124,9 @@ def detect_sources(
             usable &= counted
         if weights is not None:
             usable &= np.isfinite(weights) & (weights > 0)
-        classes = _paper.brightness_classes(pixels, valid=usable, coupling=coupling, n_jobs=n_jobs)
+        classes = _paper.brightness_classes(pixels, valid=usable, coupled=coupled, n_jobs=n_jobs)
         labels = _paper.regional_maxima(classes)
-    found = _core.find_sources(pixels, weights, counted, labels, max_false, bool(coupling), threads)
+    found = _core.find_sources(pixels, weights, counted, labels, max_false, bool(coupled), threads)
     measured = {name: found[name] for name in ("sky", "noise", "correlation", "fwhm")}
     catalog = _catalog.build(found, celestial)
     # A FITS keyword has at most eight letters.

@@ -19,7 +19,7 @@ def brightness_classes(
     *,
     tree: str = "max",
     valid: ArrayLike | None = None,
-    coupling: bool = True,
+    coupled: bool = True,
     n_jobs: int | None = None,
 ) -> NDArray[np.int8]:
     """Return the paper's segmentation map: nine classes of brightness, from 0 to 8.
@@ -33,7 +33,7 @@ def brightness_classes(
         with, where only the pixels are observed.
     valid : array_like of bool, optional
         True where a pixel counts. Other pixels get -1.
-    coupling : bool
+    coupled : bool
         False turns the Markov coupling off.
     n_jobs : int, optional
         The number of threads.
@@ -76,7 +76,7 @@ def brightness_classes(
     # The paper starts from one plain mixture. A likelier start would spend classes on the noise.
     start = GaussianMixture(N_CLASSES, random_state=0)
     model = HiddenMarkovTree(
-        N_CLASSES, init=start, coupled=coupling, label_tol=LABEL_TOL, tol=0, n_jobs=n_jobs
+        N_CLASSES, init=start, coupled=coupled, label_tol=LABEL_TOL, tol=0, n_jobs=n_jobs
     )
     levels = values.astype(np.float64)[:, None]
     labels = model.fit(nodes, levels, observed=observed).predict(nodes, levels, observed=observed)

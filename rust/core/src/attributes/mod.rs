@@ -1,6 +1,6 @@
 //! Measurements of every node of a tree.
 //!
-//! [`Attributes`] gives them by name. [`accumulate`] and [`propagate`] make new ones.
+//! [`Attributes`] gives them by name. [`accumulate()`] and [`propagate`] make new ones.
 
 mod accumulate;
 mod catalogue;
@@ -24,7 +24,7 @@ use self::moments::Moments;
 pub use self::paths::dominant_heads;
 pub use self::scan::{area, bounding_box, own_area};
 use crate::error::{ensure, ensure_len};
-use crate::filter::Pruned;
+use crate::tree::Pruned;
 use crate::{Pixel, Result, Tree};
 
 /// One attribute of every node, or several side by side.

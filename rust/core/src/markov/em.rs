@@ -37,7 +37,11 @@ impl Statistics {
 impl std::ops::Add for Statistics {
     type Output = Self;
 
+    /// Statistics of unlike models add up to none, which [`Model::maximize`] refuses.
     fn add(self, other: Self) -> Self {
+        if self.0.len() != other.0.len() {
+            return Self(Vec::new());
+        }
         Self(self.0.iter().zip(other.0).map(|(a, b)| a + b).collect())
     }
 }

@@ -66,6 +66,7 @@ enum Form {
     Logarithmic,
 }
 
+#[derive(Clone)]
 #[repr(align(64))]
 struct Aligned<T>(T);
 
@@ -76,7 +77,8 @@ pub(super) struct Messages<'a, const W: usize> {
     parent: &'a [u32],
     links: &'a [[u32; 2]],
     /// The product of a node's children's messages on the way up, and its posterior on the way down.
-    slots: Vec<[f64; W]>,
+    /// A row that straddled two cache lines would reach the next node late.
+    slots: Vec<Aligned<[f64; W]>>,
     /// One row per node, at any scale, in whole blocks.
     beliefs: &'a mut [[f64; W]],
     forms: Vec<Form>,
@@ -163,7 +165,7 @@ impl<'a, const W: usize> Messages<'a, W> {
             model,
             parent: &data.parent,
             links: &data.slots().links,
-            slots: vec![[1.0; W]; data.slots().count],
+            slots: vec![Aligned([1.0; W]); data.slots().count],
             beliefs,
             forms: vec![Form::Plain; data.len()],
             spilled: FxHashMap::default(),
@@ -215,7 +217,7 @@ impl<'a, const W: usize> Messages<'a, W> {
     #[inline(always)]
     fn send(&mut self, node: usize, logs: &[Lane], fused: Fused) -> i64 {
         let [own, above] = self.links[node];
-        let product = self.slots[own as usize];
+        let product = self.slots[own as usize].0;
         let belief = zip(product, self.tile.0[node % BLOCK], |a, b| a * b);
         self.beliefs[node] = belief;
         let mut halves = [-0.0; 2];
@@ -232,14 +234,14 @@ impl<'a, const W: usize> Messages<'a, W> {
             self.send_carefully(node, logs);
             return 0;
         }
-        self.slots[own as usize] = [1.0; W];
+        self.slots[own as usize].0 = [1.0; W];
         self.deliver(node, above, message);
         power
     }
 
     #[inline(always)]
     fn deliver(&mut self, node: usize, above: u32, message: [f64; W]) {
-        let product = &mut self.slots[above as usize];
+        let product = &mut self.slots[above as usize].0;
         *product = zip(*product, message, |a, b| a * b);
         if any_below(product, LEAST_PRODUCT) {
             self.spill_product(node, above);
@@ -248,7 +250,7 @@ impl<'a, const W: usize> Messages<'a, W> {
 
     #[cold]
     fn spill_product(&mut self, child: usize, slot: u32) {
-        let product = std::mem::replace(&mut self.slots[slot as usize], [1.0; W]);
+        let product = std::mem::replace(&mut self.slots[slot as usize].0, [1.0; W]);
         self.spill(self.parent[child] as usize, product.map(ln));
     }
 
@@ -262,7 +264,7 @@ impl<'a, const W: usize> Messages<'a, W> {
     #[cold]
     fn send_carefully(&mut self, node: usize, logs: &[Lane]) {
         let [own, above] = self.links[node];
-        let product = std::mem::replace(&mut self.slots[own as usize], [1.0; W]);
+        let product = std::mem::replace(&mut self.slots[own as usize].0, [1.0; W]);
         let spilled = self.spilled.remove(&node).unwrap_or([0.0; W]);
         let mut log_belief = [f64::NEG_INFINITY; W];
         for (k, lane) in logs.iter().enumerate() {
@@ -329,11 +331,11 @@ impl<'a, const W: usize> Messages<'a, W> {
         if (above == 0) | (self.forms[node] != Form::Plain) {
             return self.receive_carefully(node);
         }
-        let ratio = zip(self.slots[above as usize], self.ratios.0[i], |a, b| a * b);
+        let ratio = zip(self.slots[above as usize].0, self.ratios.0[i], |a, b| a * b);
         self.ratios.0[i] = ratio;
         let from_above = combine(&self.by_parent.0, &ratio, fused);
         let posterior = zip(self.beliefs[node], from_above, |a, b| a * b);
-        (self.slots[own as usize], self.tile.0[i]) = (posterior, posterior);
+        (self.slots[own as usize].0, self.tile.0[i]) = (posterior, posterior);
     }
 
     #[inline(always)]
@@ -373,14 +375,14 @@ impl<'a, const W: usize> Messages<'a, W> {
                     (chance.ln() + v - message[from]).exp()
                 });
                 // Far outliers make logarithms so large that rounding shows in the sum.
-                let gain = self.slots[above as usize][from] / shares.iter().sum::<f64>();
+                let gain = self.slots[above as usize].0[from] / shares.iter().sum::<f64>();
                 for to in 0..k {
                     self.totals.links[from * k + to] += gain * shares[to];
                     posterior[to] += gain * shares[to];
                 }
             }
         }
-        (self.slots[own as usize], self.tile.0[node % BLOCK]) = (posterior, posterior);
+        (self.slots[own as usize].0, self.tile.0[node % BLOCK]) = (posterior, posterior);
         // This link is counted, so `count_pairs` must find nothing here.
         (self.beliefs[node], self.ratios.0[node % BLOCK]) = ([0.0; W], [0.0; W]);
     }

@@ -82,6 +82,13 @@ impl Sample {
     /// Where to start a fit to the `trees` that were sampled: a mixture, unless the classes overlap
     /// so much that only the links between nodes reveal them.
     pub fn start(&self, trees: &[Observations], settings: &Settings) -> Result<Model> {
+        ensure!(
+            trees.iter().any(|tree| tree.n_observed() > 0)
+                && trees
+                    .iter()
+                    .all(|tree| tree.dimension() == self.data.dimension()),
+            "`trees` must be those that the sample was drawn from"
+        );
         let mut best = match settings.choose_classes {
             true => self.choose_mixture(settings)?,
             false => self.mixture(settings)?,

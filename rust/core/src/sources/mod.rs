@@ -42,7 +42,7 @@ use field::Field;
 use peaks::Branches;
 use profile::Profile;
 
-use crate::build::component::max_tree;
+use crate::build::max_tree;
 use crate::error::ensure;
 use crate::{Grid, Result, pool};
 
