@@ -1,7 +1,5 @@
 """File access and the command's start, beside the libraries that users would call themselves."""
 
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -48,7 +46,3 @@ def cases():
                 ("write_image", partial(tm.write_image, path, image), partial(write, path, image)),
             ]:
                 yield Case(work, name, lambda _, ours=ours: ours(), {peer: theirs}, target=None)
-
-    command = [sys.executable, "-m", "treemorph", "--help"]
-    run = partial(subprocess.run, command, check=True, capture_output=True)
-    yield Case("treemorph --help", "a new process", lambda _: run(), target=None)
