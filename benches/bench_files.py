@@ -1,4 +1,4 @@
-"""File access and the command's start, beside the libraries that users would call themselves."""
+"""File access, beside the libraries that users would call themselves."""
 
 import tempfile
 from functools import partial
