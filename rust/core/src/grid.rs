@@ -111,3 +111,9 @@ impl Grid {
         ensure_len(name, values.len(), self.size(), "pixel")
     }
 }
+
+/// How far `step` moves an index in a row-major array of these extents.
+#[inline]
+pub(crate) fn offset([z, y, x]: [isize; 3], [_, height, width]: [usize; 3]) -> isize {
+    (z * height as isize + y) * width as isize + x
+}

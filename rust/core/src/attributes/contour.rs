@@ -253,8 +253,8 @@ impl<'a> Frame<'a> {
         ((z + self.thickness[0]) * self.extents[1] + y + self.thickness[1]) * self.extents[2]
     }
 
-    fn offset(&self, [z, y, x]: [isize; 3]) -> isize {
-        (z * self.extents[1] as isize + y) * self.extents[2] as isize + x
+    fn offset(&self, step: [isize; 3]) -> isize {
+        crate::grid::offset(step, self.extents)
     }
 
     /// Shows `visit` every pixel once, the frame's too, and sums what it adds by position over branches.

@@ -5,6 +5,7 @@
 
 use std::ops::{BitAnd, BitOr};
 
+use crate::grid::offset;
 use crate::simd::dispatch;
 use crate::{Grid, Key};
 
@@ -205,10 +206,6 @@ impl Neighbours {
             },
         );
     }
-}
-
-fn offset([z, y, x]: [isize; 3], [_, height, width]: [usize; 3]) -> isize {
-    (z * height as isize + y) * width as isize + x
 }
 
 #[inline(always)]

@@ -98,7 +98,7 @@ impl<K: Key> Collector<K> {
             }
         });
         let [_, height, width] = tile.image;
-        let offset = (step[0] * height as isize + step[1]) * width as isize + step[2];
+        let offset = crate::grid::offset(step, tile.image);
         for z in planes {
             for row in rows.clone().map(|y| (z * height + y) * width) {
                 for pixel in row + columns.start..row + columns.end {
