@@ -4,6 +4,7 @@ Each public module of this package is a subcommand, and exposes it as ``command`
 nothing heavy, not even NumPy, until they run, so that ``--help`` answers at once.
 """
 
+import gc
 import importlib
 import logging
 import os
@@ -62,4 +63,5 @@ def main() -> None:
             # Workers may be deep in native code, where the interpreter can't shut them down.
             sys.stdout.flush()
             os._exit(_messages.INTERRUPTED)
+        gc.freeze()  # Spares the exit a slow search for cycles in every library that was loaded.
         raise

@@ -10,14 +10,16 @@ import click
 
 from ._batch import Batch, Job, Row, batch_options
 from ._images import to_grey
+from ._messages import printable
 
 if TYPE_CHECKING:
+    import numpy as np
     from numpy.typing import NDArray
 
     from ..apps.sources import Sources
 
 FORMATS = {"fits": "fits", "ecsv": "ascii.ecsv", "csv": "ascii.csv"}
-CHART_INCHES = 10
+CHART_INCHES, LEFT_INCHES, BOTTOM_INCHES = 10, 0.75, 0.6
 MAP_PATH = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 _drawing = threading.Lock()
@@ -104,7 +106,7 @@ def command(
         sources.catalog.write(catalog_path, format=FORMATS[table_format])
         job.write_image("_segmentation.fits", sources.segmentation, metadata.geometry())
         if chart:
-            _write_chart(sources, job.name, job.path("_chart.png"), metadata.format == "FITS")
+            job.write_image("_chart.png", _chart(sources, job.name, metadata.format == "FITS"))
         measured = ("sky", "noise", "correlation", "fwhm")
         return {"sources": len(sources)} | {name: getattr(sources, name) for name in measured}
 
@@ -117,15 +119,24 @@ def _both(first: NDArray[Any] | None, second: NDArray[Any] | None) -> NDArray[An
     return first & second
 
 
-def _write_chart(sources: Sources, name: str, path: Path, rows_go_up: bool) -> None:
-    from matplotlib.figure import Figure
+def _chart(sources: Sources, name: str, rows_go_up: bool) -> NDArray[np.uint8]:
+    """Draw the finding chart, in RGB."""
+    import numpy as np
 
     height, width = sources.segmentation.shape
-    inches = [max(CHART_INCHES * side / max(height, width), 3) + 1 for side in (width, height)]
+    across, down = (max(CHART_INCHES * side / max(height, width), 3) for side in (width, height))
+    dpi = min(max(width, height, 1000), 2400) // CHART_INCHES
     with _drawing:
-        figure = Figure(figsize=(inches[0], inches[1]), layout="constrained")
-        ax = sources.plot(figure.add_subplot())
-        ax.set_title(f"{name}: {len(sources):,} sources", parse_math=False)
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(across + 1, down + 1), dpi=dpi)
+        # Fixed margins: a layout engine would draw everything twice.
+        box = np.array([LEFT_INCHES, BOTTOM_INCHES, across, down]) / ([across + 1, down + 1] * 2)
+        ax = sources.plot(figure.add_axes(tuple(box)))
+        ax.set_title(f"{printable(name)}: {len(sources):,} sources", parse_math=False)
         if not rows_go_up:
             ax.invert_yaxis()
-        figure.savefig(path, dpi=min(max(width, height, 1000), 2400) // CHART_INCHES)
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3]
