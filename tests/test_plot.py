@@ -159,3 +159,12 @@ def test_the_example_draws_its_figure(tmp_path):
 
     plots.main(tmp_path)
     assert tm.read_image(tmp_path / "plots.png").std() > 30
+
+
+def test_histograms_of_levels_that_floats_barely_tell_apart(rng, ax):
+    tree = tm.max_tree(rng.integers(0, 4000, (20, 20)) + 2**62)
+    X = tree.features("level")
+    model = tm.HiddenMarkovTree(1).fit(tree, X)
+    plot.histograms(model, X, model.predict(tree, X), axes=[ax])
+    heights, edges, _ = ax.patches[0].get_data()
+    assert heights @ np.diff(edges) == pytest.approx(1)

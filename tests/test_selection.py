@@ -108,3 +108,24 @@ def test_profile_of_bands_names_its_images():
 def test_self_dual_profile_is_made_of_grain_filters():
     profile = tm.attribute_profile(COINS, {"area": [30]}, self_dual=True)
     assert np.array_equal(profile.images, np.dstack([COINS, tm.grain_filter(COINS, 30)]))
+
+
+@pytest.mark.parametrize("build", [tm.max_tree, tm.min_tree, tm.tree_of_shapes])
+@pytest.mark.parametrize(
+    "offset", [np.int64(-(2**63)), np.int64(2**63 - 256), np.uint64(2**64 - 256)]
+)
+def test_a_spectrum_does_not_depend_on_a_large_offset(build, offset):
+    tree, bins = build(COINS.astype(offset.dtype) + offset), {"area": 6}
+    expected = tm.pattern_spectrum(build(COINS), bins).volume
+    assert np.array_equal(tm.pattern_spectrum(tree, bins).volume, expected)
+    by_level = tm.pattern_spectrum(tree, {"level": 50})
+    assert by_level.volume.sum() == expected.sum()
+    assert (np.diff(by_level.edges["level"]) > 0).all()
+
+
+def test_a_blank_band_passes_through_a_profile():
+    thresholds = {"area": [10, 100]}
+    cube = np.dstack([np.full(COINS.shape, np.nan), COINS])
+    images = tm.attribute_profile(cube, thresholds, bands=True).images
+    assert np.isnan(images[..., :5]).all()
+    assert np.array_equal(images[..., 5:], tm.attribute_profile(COINS, thresholds).images)

@@ -135,11 +135,8 @@ def deep_extrema(tree: Tree, h: float) -> NDArray[np.bool_]:
     deep = tree["height"] >= h
     extremes = tree.accumulate(tree.level, tree.kind, per="node")
     if tree.in_pieces:
-        # No way leads out of a piece, so each stands on its own lowest level.
-        pieces = np.flatnonzero(tree.parent == 0)
-        ends = tree.level[pieces], extremes[pieces]
-        deep[pieces] = np.abs(np.subtract(*ends, dtype=np.float64)) >= h
-        deep[0] = False
+        # No way leads out of a piece, so its height over the root doesn't count.
+        deep[tree.parent == 0] = False
     # An extremum counts if it is the extreme of the first deep component around it.
     enclosing = tree.propagate(np.where(deep, np.arange(len(tree), dtype=np.uint32), 0), "max")
     return deep[enclosing] & (extremes[enclosing] == tree.level)

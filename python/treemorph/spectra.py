@@ -1,5 +1,6 @@
 """Descriptions of an image over many thresholds: pattern spectra and attribute profiles."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -61,9 +62,9 @@ def pattern_spectrum(tree: Tree, bins: Mapping[str, int | ArrayLike]) -> Pattern
     if tree.kind not in GREY_KINDS:
         raise ValueError("`tree` must have grey levels: a max-tree, min-tree or tree of shapes")
     edges = {name: _edges(column, bins[name]) for name, column in zip(bins, columns, strict=True)}
-    levels = tree.level.astype(np.float64)
     removable = tree.parent != 0 if tree.in_pieces else np.arange(len(tree)) > 0
-    slabs = np.abs(levels[removable] - levels[tree.parent[removable]]) * tree["area"][removable]
+    steps = _distance(tree.level[removable], tree.level[tree.parent[removable]])
+    slabs = steps * tree["area"][removable]
     volume, _ = np.histogramdd(
         [column[removable] for column in columns], list(edges.values()), weights=slabs
     )
@@ -125,26 +126,31 @@ def attribute_profile(
     )
     sizes = _validate.spacing(spacing, pixels.ndim - bands)
 
+    builders = (
+        {"filter": tree_of_shapes} if self_dual else {"closing": min_tree, "opening": max_tree}
+    )
     images: list[NDArray[Any]] = []
     names: list[str] = []
     for index, band in enumerate(np.moveaxis(pixels, -1, 0) if bands else [pixels]):
-        builders = (
-            {"filter": tree_of_shapes} if self_dual else {"closing": min_tree, "opening": max_tree}
-        )
+        is_blank = _validate.Image(band, counted, reach).is_blank
         trees = {
             operation: build(band, reach, counted, n_jobs, spacing=sizes, volume=True)
             for operation, build in builders.items()
+            if not is_blank
         }
         prefix = f"band {index}: " if bands else ""
         for name, values in steps.items():
-            for operation, tree in trees.items():
+            for operation in builders:
                 if operation != "closing":
                     images.append(band)
                     names.append(f"{prefix}image")
-                attribute = node_values(tree, name)
-                for least in values[::-1] if operation == "closing" else values:
-                    images.append(tree.filter(attribute >= least, rule))
-                    names.append(f"{prefix}{operation}, {name} >= {least:g}")
+                ordered = values[::-1] if operation == "closing" else values
+                names += [f"{prefix}{operation}, {name} >= {least:g}" for least in ordered]
+                if is_blank:
+                    images += [band] * len(ordered)
+                else:
+                    attribute = node_values(trees[operation], name)
+                    images += [trees[operation].filter(attribute >= at, rule) for at in ordered]
     return Profile(np.moveaxis(np.stack(images), 0, -1), names)
 
 
@@ -158,11 +164,25 @@ def _edges(values: NDArray[np.float64], bins: int | ArrayLike) -> NDArray[np.flo
         ):
             raise ValueError(f"`bins` must list 2 to {MAX_BINS + 1} edges in increasing order")
         return edges.copy()
-    count, low, high = _validate.integer(bins, "bins", minimum=1), values.min(), values.max()
-    if count > MAX_BINS or not np.isfinite([low, high]).all():
+    count = _validate.integer(bins, "bins", minimum=1)
+    low, high = float(values.min()), float(values.max())
+    if count > MAX_BINS or not math.isfinite(high - low):
         raise ValueError(
             f"`bins` must be at most {MAX_BINS}, or list the edges if a value is infinite"
         )
     if low > 0 and high > 100 * low:
         return np.geomspace(low, high, count + 1)
-    return np.histogram_bin_edges(values, count)
+    return even_edges(low, high, count)
+
+
+def even_edges(low: float, high: float, count: int) -> NDArray[np.float64]:
+    """Cut a range into equal bins, widening it if floats can't tell so many edges apart."""
+    narrowest = 2 * count * math.ulp(max(abs(low), abs(high)))
+    margin = max(0.5 * (low == high), narrowest * (high - low < narrowest))
+    return np.linspace(low - margin, high + margin, count + 1, dtype=np.float64)
+
+
+def _distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
+    """Return ``|a - b|``. Integers are subtracted first, as float64 would round large ones."""
+    wide = np.float64 if a.dtype.kind == "f" else np.uint64
+    return (np.maximum(a, b).astype(wide) - np.minimum(a, b).astype(wide)).astype(np.float64)

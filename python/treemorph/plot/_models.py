@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _validate
+from ..spectra import even_edges
 from ._axes import axes_or_new, class_colours, class_numbers, colour_bar, new_row, plain
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def _histogram(
     members = [values[(classes == k) & np.isfinite(values)] for k in range(model.n_classes_)]
     # The range holds nearly all of every class, but not their outliers.
     ends = [np.percentile(group, [0.5, 99.5]) for group in members if group.size]
-    edges = np.histogram_bin_edges(np.ravel(ends), bins)
+    edges = even_edges(np.min(ends), np.max(ends), bins) if ends else even_edges(0, 1, bins)
     grid = np.linspace(edges[0], edges[-1], 400)
     densities, peaks = model.marginal_density(column, grid), []
     for k, (group, colour) in enumerate(zip(members, class_colours(len(members)), strict=True)):
