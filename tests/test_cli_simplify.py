@@ -115,3 +115,12 @@ def test_a_phone_video_is_upright(tmp_path):
         container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)) + stream.encode())
     (upright,) = video.read_frames(tmp_path / "phone.mp4")
     assert np.array_equal(upright > 128, np.rot90(frame) > 128)
+
+
+def test_a_blank_plane_has_no_regions_and_a_blank_file_fails(tmp_path, frames):
+    grey = frames[0][..., 1].astype(np.float32)
+    np.save(tmp_path / "cube.npy", np.stack([grey * np.nan, grey]))
+    np.save(tmp_path / "blank.npy", grey * np.nan)
+    result = simplify(tmp_path, "-o", tmp_path / "out", "--regions", 4, "-q")
+    assert result.stderr == f"Error: {tmp_path / 'blank.npy'}: it has no data: every pixel is NaN\n"
+    assert np.load(tmp_path / "out/cube_labels.npy").max(axis=(1, 2)).tolist() == [-1, 3]

@@ -13,7 +13,7 @@ from ..classification import Classification, classify, fit_collection
 from ..io import Metadata
 from ..markov import HiddenMarkovTree
 from ._batch import Batch, Job, Row
-from ._images import label_suffix, separate_images, to_grey
+from ._images import NO_DATA, is_blank, label_suffix, separate_images, to_grey
 from ._journal import digest
 from ._messages import EXPECTED, current_source, describe, printable
 
@@ -117,12 +117,12 @@ class Classifier:
         """Return the grey images in a file that have any data, and where each lies."""
         image, metadata = self.batch.read(source)
         grey, valid = to_grey(image, metadata, self.channel)
-        absent = np.isnan(grey) if valid is None else np.isnan(grey) | ~valid
-        if absent.all():
-            raise ValueError("it has no data: every pixel is NaN")
-        masked = grey if valid is None else np.ma.array(grey, mask=absent)
+        masked = grey if valid is None else np.ma.array(grey, mask=~valid)
         places = separate_images(metadata, per_plane=self.per_plane)
-        return metadata, [(where, masked[where]) for where in places if not absent[where].all()]
+        parts = [(where, masked[where]) for where in places if not is_blank(masked[where])]
+        if not parts:
+            raise ValueError(NO_DATA)
+        return metadata, parts
 
     def _fit_to_all(self) -> HiddenMarkovTree:
         """Pass over bad files in silence: each is named when its turn comes to be classified."""

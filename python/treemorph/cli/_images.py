@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from ..io import Metadata
 
+NO_DATA = "it has no data: every pixel is NaN"
 _LUMA = (0.2126, 0.7152, 0.0722)  # ITU-R BT.709
 
 
@@ -43,6 +44,13 @@ def to_grey(
         raise ValueError(f"it has {count} channels; pick one with --channel, counting from 0")
     luma = bands[..., :3] @ np.array(_LUMA)
     return (luma if bands.dtype.kind == "f" else np.rint(luma).astype(bands.dtype)), valid
+
+
+def is_blank(grey: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> bool:
+    """Tell whether an image has no data, as may be so for one plane of a cube."""
+    from .._validate import image
+
+    return image(grey, valid=valid, volume=True).is_blank
 
 
 def separate_images(metadata: Metadata, *, per_plane: bool) -> list[tuple[Any, ...]]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ._batch import Batch, Job, batch_options
-from ._images import separate_images, split_alpha
+from ._images import is_blank, separate_images, split_alpha
 from ._options import Decorator, option, tree_options
 
 if TYPE_CHECKING:
@@ -135,8 +135,6 @@ def _filter_in_place(
     per_plane: bool,
     filter_grey: Callable[..., NDArray[Any]],
 ) -> None:
-    import numpy as np
-
     bands, valid = split_alpha(image, metadata)
     if bands.ndim == len(metadata.geometry().shape):
         bands = bands[..., None]
@@ -144,8 +142,8 @@ def _filter_in_place(
         for band in range(bands.shape[-1]):
             grey = bands[where][..., band]
             counted = None if valid is None else valid[where]
-            if np.isnan(grey if counted is None else grey[counted]).all():
-                continue  # A blank plane of a cube stays as it is.
+            if is_blank(grey, counted):
+                continue
             filtered = filter_grey(grey, counted)
             grey[...] = filtered
             if filtered.dtype != grey.dtype and (grey != filtered).any():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from ._batch import Batch, Job, Row, batch_options
-from ._images import label_suffix, separate_images, split_alpha
+from ._images import NO_DATA, is_blank, label_suffix, separate_images, split_alpha
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -155,12 +155,14 @@ def _simplify_image(job: Job, merger: RegionMerger, regions: int | None) -> list
     outlines = np.zeros(grid.shape, dtype=np.uint8)
     counts = []
     for at in separate_images(metadata, per_plane=True):
-        counted = None if valid is None else valid[at]
-        if counted is None or counted.any():
-            result = merger.simplify(_with_channels(bands[at]), counted, n_regions=regions)
+        plane, counted = _with_channels(bands[at]), None if valid is None else valid[at]
+        if not is_blank(plane[..., 0], counted):
+            result = merger.simplify(plane, counted, n_regions=regions)
             bands[at] = result.painted.reshape(bands[at].shape)
             labels[at], outlines[at] = result.labels, result.outlines * 255
         counts.append(int(labels[at].max()) + 1)
+    if not any(counts):
+        raise ValueError(NO_DATA)
     job.write_image(f"_painted{shown}", image, metadata)
     job.write_image(f"_labels{exact}", labels, grid)
     job.write_image(f"_outlines{shown}", outlines, grid)
