@@ -12,7 +12,7 @@ import tifffile
 from astropy.io import fits
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, ImageCms
 from skimage import morphology
 
 import treemorph as tm
@@ -179,3 +179,44 @@ def test_real_files_keep_their_shape_type_and_coordinates(data):
         assert_array_equal(np.isnan(after), np.isnan(before))
         if stated.wcs is not None:
             assert_array_equal(kept.wcs.calc_footprint(), stated.wcs.calc_footprint())
+
+
+def profile_for(space):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return srgb[:16] + space + srgb[20:]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "space", "is_kept"),
+    [
+        *((f"a.{ending}", "RGB", b"RGB ", True) for ending in ("png", "jpg", "tif", "webp")),
+        ("a.png", "LA", b"GRAY", True),
+        ("a.tif", "L", b"GRAY", True),
+        ("a.png", "P", b"RGB ", False),
+        ("a.jpg", "CMYK", b"CMYK", False),
+        ("a.tif", "CMYK", b"CMYK", False),
+    ],
+)
+def test_a_colour_profile_stays_if_it_describes_the_result(rng, name, mode, space, is_kept):
+    profile = profile_for(space)
+    picture = Image.fromarray(rng.integers(0, 256, (9, 8), np.uint8)).convert(mode)
+    picture.save(name, icc_profile=profile)
+    assert run(f"filter {name} -o out --min-area 5").exit_code == 0
+    (result,) = Path("out").glob("a.*")
+    with Image.open(result) as file:
+        assert file.info.get("icc_profile") == (profile if is_kept else None)
+    assert read_with_metadata(result)[1].geometry().icc_profile is None
+
+
+def test_a_profile_too_large_for_png_leaves_a_readable_file():
+    Image.new("RGB", (8, 9)).save("a.jpg", icc_profile=profile_for(b"RGB ") + bytes(2**20))
+    assert run("filter a.jpg -o out --min-area 5").exit_code == 0
+    assert tm.read_image("out/a.png").shape == (9, 8, 3)
+
+
+def test_an_array_keeps_its_name_in_an_archive(rng):
+    image = rng.integers(0, 9, (9, 8))
+    np.savez("a.npz", cells=image)
+    filtered("a.npz")
+    with np.load("out/a.npz") as archive:
+        assert_array_equal(archive["cells"], opened(image))

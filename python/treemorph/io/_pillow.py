@@ -38,7 +38,6 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         is_grey = file.mode in ("1", "L") or has_grey_palette(file)
         mode = "L" if is_grey and frames == 1 else "RGB"
         mode += "A" if file.has_transparency_data else ""
-        size = stated_size(file)
 
         def decode() -> NDArray[Any]:
             # Pillow takes a GIF that stops between two frames for a shorter one.
@@ -46,7 +45,7 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
                 raise EOFError("its end mark is missing")
             return np.stack([np.asarray(f.convert(mode)) for f in ImageSequence.Iterator(file)])
 
-        metadata = picture(format, frames, file.size, len(mode), np.uint8, **size)
+        metadata = picture(format, frames, file.size, len(mode), np.uint8, **stated(file))
         yield Opened(metadata, decode, orientation(file))
 
 
@@ -69,7 +68,12 @@ def has_grey_palette(file: Image.Image) -> bool:
     return bool((colours == colours[:, :1]).all())
 
 
-def stated_size(file: Image.Image) -> dict[str, Any]:
+def stated(file: Image.Image) -> dict[str, Any]:
+    """Return the pixel size and the colour profile, as fields of `Metadata`."""
+    return _stated_size(file) | {"icc_profile": file.info.get("icc_profile")}
+
+
+def _stated_size(file: Image.Image) -> dict[str, Any]:
     """Return the pixel size. Pillow gives it per inch, also where the file counts per metre."""
     dpi = file.info.get("dpi")
     if dpi == (1, 1):
@@ -91,7 +95,9 @@ def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
     values = as_picture(pixels, metadata, bits=8)
     if metadata.channels not in _CHANNELS[name]:
         raise FileProblem(f"{name} can't hold {metadata.channels} channel(s); write a .png")
-    options: dict[str, Any] = {"lossless": True, "exact": True} if name == "WebP" else {}
+    options: dict[str, Any] = {}
+    if name == "WebP":
+        options = {"lossless": True, "exact": True, "icc_profile": metadata.icc_profile}
     if name == "BMP":
         options["dpi"] = [count * METRES["inch"] for count in pixels_per_metre(metadata) or (0, 0)]
     if name == "GIF" and metadata.channels == 3:

@@ -1,6 +1,7 @@
 """PNG. Pillow reads the header; imagecodecs does the pixels, as it keeps 16-bit colour."""
 
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import PngImagePlugin
 
-from ._pillow import has_grey_palette, orientation, stated_size
+from ._pillow import has_grey_palette, orientation, stated
 from .metadata import Metadata, Opened, as_picture, picture, pixels_per_metre
 
 # The signature and the IHDR chunk have a fixed layout.
@@ -29,7 +30,6 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
         colours = 3 if header[_COLOUR_TYPE] & _HAS_COLOUR and not grey_palette else 1
         channels = colours + file.has_transparency_data
         dtype = np.uint16 if header[_BIT_DEPTH] == 16 else np.uint8
-        size = stated_size(file)
 
         def decode() -> NDArray[Any]:
             if frames > 1:
@@ -39,7 +39,7 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
                 pixels = imagecodecs.png_decode(path.read_bytes())
             return pixels[..., 2:] if grey_palette else pixels
 
-        metadata = picture(format, frames, file.size, channels, dtype, **size)
+        metadata = picture(format, frames, file.size, channels, dtype, **stated(file))
         yield Opened(metadata, decode, orientation(file))
 
 
@@ -52,4 +52,8 @@ def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
         stream.write(encoded[:_HEADER_END])
         if density is not None:
             PngImagePlugin.putchunk(stream, b"pHYs", struct.pack(">IIB", *density, 1))
+        profile = metadata.icc_profile
+        # Pillow refuses to open a file with a larger one.
+        if profile is not None and len(profile) < PngImagePlugin.MAX_TEXT_CHUNK:
+            PngImagePlugin.putchunk(stream, b"iCCP", b"ICC profile\0\0" + zlib.compress(profile))
         stream.write(encoded[_HEADER_END:])

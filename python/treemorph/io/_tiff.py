@@ -80,6 +80,7 @@ def open_image(path: Path, format: str, index: int | None) -> Iterator[Opened]:
             rgb=channels in (3, 4) and (is_rgb or is_cmyk or channels > samples),
             alpha=channels in (2, 4) and any(kind in _OPACITY for kind in page.extrasamples[-1:]),
             header={key: imagej[key] for key in _IMAGEJ_KEPT if key in imagej} or None,
+            icc_profile=page.iccprofile,
             **_pixel_size(file, series, "Z" in axes),
         )
         yield Opened(metadata, decode, page.tags.valueof("Orientation", 1))

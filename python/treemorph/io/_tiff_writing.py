@@ -16,7 +16,10 @@ def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
     if pixels.ndim == 1:
         raise FileProblem("TIFF can't hold a 1-D signal; write a .npy or .fits")
     axes, spacing, unit = metadata.axes, metadata.spacing, metadata.unit
-    options: dict[str, Any] = {"photometric": "rgb" if metadata.rgb else "minisblack"}
+    options: dict[str, Any] = {
+        "photometric": "rgb" if metadata.rgb else "minisblack",
+        "iccprofile": metadata.icc_profile,
+    }
     if metadata.rgb or metadata.alpha:
         axes = axes.replace("C", "S")
         extra = metadata.channels - (3 if metadata.rgb else 1)

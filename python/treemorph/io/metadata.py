@@ -11,6 +11,7 @@ from .. import _validate
 from .formats import FileProblem
 
 METRES = {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "inch": 0.0254, "m": 1.0}
+_ICC_SPACE = slice(16, 20)
 _SPELLINGS = dict.fromkeys(("\u00b5m", "\u03bcm", "micron", "microns"), "um")
 
 
@@ -39,6 +40,8 @@ class Metadata:
         A FITS image's world coordinates, for the array's axes (only X and Y if it has SIP terms).
     header : object or None
         The format's own header, which `write_image` carries over to a file of that format.
+    icc_profile : bytes or None
+        The colour profile, if it is one for these channels: RGB or grey. It is never applied.
     """
 
     format: str
@@ -51,6 +54,15 @@ class Metadata:
     unit: str | None = None
     wcs: Any = field(default=None, repr=False, compare=False)
     header: Any = field(default=None, repr=False, compare=False)
+    icc_profile: bytes | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.icc_profile is None:
+            return
+        # A profile for CMYK, or for a palette of greys, doesn't describe the pixels that are read.
+        space = b"RGB " if self.rgb else b"GRAY" if self.channels - self.alpha == 1 else None
+        if not isinstance(self.icc_profile, bytes) or self.icc_profile[_ICC_SPACE] != space:
+            object.__setattr__(self, "icc_profile", None)
 
     @property
     def channels(self) -> int:
@@ -61,7 +73,9 @@ class Metadata:
         """Keep what also holds for a mask or labels of this image: axes, pixel size and WCS."""
         axes = self.axes.removesuffix("C")
         shape = self.shape[: len(axes)]
-        return replace(self, shape=shape, axes=axes, rgb=False, alpha=False, header=None)
+        return replace(
+            self, shape=shape, axes=axes, rgb=False, alpha=False, header=None, icc_profile=None
+        )
 
 
 class Opened(NamedTuple):
