@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class _Option(click.Option):
@@ -71,6 +72,13 @@ output_options = _together(
         help="Refuse larger images.  [default: 2^31]",
     ),
     option("-q", "--quiet", is_flag=True, help="Show errors and warnings only."),
+)
+
+channel_option = option(
+    "--channel",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Which channel, from 0.  [default: the luma of RGB]",
 )
 
 tree_options = _together(

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ._batch import Batch, batch_options
-from ._options import Decorator, option, tree_options
+from ._options import FILE, Decorator, channel_option, option, tree_options
 
 
 def _names(
@@ -50,12 +50,7 @@ def _limit(name: str, help: str) -> Decorator:
     type=click.Choice(["gaussian", "student", "copula"]),
     help="The form of each class.  [default: gaussian]",
 )
-@option(
-    "--channel",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="Which channel, from 0.  [default: the luma of RGB]",
-)
+@channel_option
 @option(
     "--spacing",
     callback=_lengths,
@@ -70,7 +65,7 @@ def _limit(name: str, help: str) -> Decorator:
 )
 @option(
     "--model",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     metavar="FILE",
     help="Apply a saved model, with the attributes and limits that it was fitted with.",
 )

@@ -10,6 +10,7 @@ import click
 
 from ._batch import Batch, Job, Row, batch_options
 from ._images import NO_DATA, is_blank, label_suffix, separate_images, split_alpha
+from ._options import FILE, option
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,27 +30,26 @@ VIDEO_SUFFIXES = (
     ".webm",
     ".wmv",
 )
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command("simplify")
-@click.option(
+@option(
     "--mask",
-    type=_FILE,
+    type=FILE,
     help="Learn from this mask of an object, bright on dark, in the first image or frame.",
 )
-@click.option("--fit-on", type=_FILE, help="The image or video that --mask belongs to, if another.")
-@click.option(
+@option("--fit-on", type=FILE, help="The image or video that --mask belongs to, if another.")
+@option(
     "--method",
     type=click.Choice(["learned", "paper"]),
     default="learned",
     show_default=True,
     help="What to fit to --mask.",
 )
-@click.option("--model", type=_FILE, help="Apply a RegionMerger that treemorph.save has written.")
-@click.option("--regions", type=click.IntRange(min=1), help="Stop at this many regions.")
-@click.option("--bias", type=float, help="Above 0 gives fewer regions, below 0 more; try 0.5.")
-@click.option(
+@option("--model", type=FILE, help="Apply a RegionMerger that treemorph.save has written.")
+@option("--regions", type=click.IntRange(min=1), help="Stop at this many regions.")
+@option("--bias", type=float, help="Above 0 gives fewer regions, below 0 more; try 0.5.")
+@option(
     "--min-area",
     type=click.IntRange(min=1),
     metavar="PIXELS",

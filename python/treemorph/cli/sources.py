@@ -11,6 +11,7 @@ import click
 from ._batch import Batch, Job, Row, batch_options
 from ._images import to_grey
 from ._messages import printable
+from ._options import FILE, channel_option, option
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,20 +21,19 @@ if TYPE_CHECKING:
 
 FORMATS = {"fits": "fits", "ecsv": "ascii.ecsv", "csv": "ascii.csv"}
 CHART_INCHES, LEFT_INCHES, BOTTOM_INCHES = 10, 0.75, 0.6
-MAP_PATH = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 _drawing = threading.Lock()
 """Matplotlib shares its fonts between threads."""
 
 
 @click.command("sources")
-@click.option(
+@option(
     "--max-false",
     type=click.FloatRange(0, 1e9, min_open=True),
     metavar="N",
     help="False detections to expect in each frame.  [default: one per million pixels]",
 )
-@click.option(
+@option(
     "--format",
     "table_format",
     type=click.Choice(list(FORMATS)),
@@ -41,21 +41,17 @@ _drawing = threading.Lock()
     show_default=True,
     help="The catalogue's format.",
 )
-@click.option("--weight", type=MAP_PATH, help="An image of inverse variances, for all frames.")
-@click.option("--variance", type=MAP_PATH, help="An image of variances, for all frames.")
-@click.option("--valid", type=MAP_PATH, help="An image that is not 0 where pixels count.")
-@click.option(
-    "--channel",
-    type=click.IntRange(0),
-    help="The channel of a colour image to use, from 0.  [default: its luma]",
-)
-@click.option(
+@option("--weight", type=FILE, help="An image of inverse variances, for all frames.")
+@option("--variance", type=FILE, help="An image of variances, for all frames.")
+@option("--valid", type=FILE, help="A mask, bright where pixels count.")
+@channel_option
+@option(
     "--method",
     type=click.Choice(["default", "paper"]),
     default="default",
     help="'paper' is the published recipe, for comparison only: it depends on the frame's unit.",
 )
-@click.option("--chart/--no-chart", default=True, help="Draw a finding chart.  [default: yes]")
+@option("--chart/--no-chart", default=True, help="Draw a finding chart.  [default: yes]")
 @batch_options()
 def command(
     batch: Batch,
@@ -81,8 +77,10 @@ def command(
     from ..apps.sources import detect_sources
     from ..io import read_image, read_mask
 
-    for module in ("astropy.table", "sep", "matplotlib"):
+    for module in ("astropy.table", "sep"):
         require(module, extra="astro")
+    if chart:
+        require("matplotlib", extra="astro")
     weights = None if weight is None else read_image(weight)
     variances = None if variance is None else read_image(variance)
     counted = None if valid is None else read_mask(valid)

@@ -11,6 +11,7 @@ import click
 
 from ._batch import Batch, Job, Row, batch_options
 from ._companions import Companions
+from ._options import option
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,31 +24,31 @@ EXISTING = click.Path(exists=True, path_type=Path)
 
 
 @click.command("vessels")
-@click.option(
+@option(
     "--method",
     type=click.Choice(["lines", "paper"]),
     default="lines",
     show_default=True,
     help="Enhance lines first, or follow Perret and Collet's recipe.",
 )
-@click.option("--bright", is_flag=True, help="Vessels are bright, as in angiography.")
-@click.option("--valid", type=EXISTING, help="Field-of-view masks.  [default: found in each image]")
-@click.option("--truth", type=EXISTING, help="True masks: print scores and draw the errors.")
-@click.option(
+@option("--bright", is_flag=True, help="Vessels are bright, as in angiography.")
+@option("--valid", type=EXISTING, help="Field-of-view masks.  [default: found in each image]")
+@option("--truth", type=EXISTING, help="True masks: print scores and draw the errors.")
+@option(
     "--field-diameter",
     type=click.FloatRange(32, math.inf, max_open=True),
     metavar="PIXELS",
     help="The width of a 45-degree field, for crops and montages.  [default: measured]",
 )
-@click.option(
+@option(
     "--pixel-size",
     type=click.FloatRange(0, math.inf, min_open=True, max_open=True),
     default=1.0,
     metavar="SIZE",
     help="The side of a pixel on the retina, as the unit of the tables.  [default: 1]",
 )
-@click.option("--measure/--no-measure", default=True, help="Write the table of segments, or don't.")
-@click.option("--probability", is_flag=True, help="Also write the posterior, as a float TIFF.")
+@option("--measure/--no-measure", default=True, help="Write the table of segments, or don't.")
+@option("--probability", is_flag=True, help="Also write the posterior, as a float TIFF.")
 @batch_options()
 def command(
     batch: Batch,
