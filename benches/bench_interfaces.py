@@ -1,6 +1,7 @@
 """The same jobs through Python, the crate and the command. The command's time includes its start,
 and reading and writing the files."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,11 @@ import treemorph as tm
 
 ROOT = Path(__file__).parents[1]
 FILES = 10
+# Some installers leave no bytecode. Compiling the libraries at each start would double the times.
+WITH_BYTECODE = os.environ | {
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONPYCACHEPREFIX": str(ROOT / "target" / "pycache"),
+}
 
 
 def through_crate(job, image, n_jobs):
@@ -36,26 +42,19 @@ def through_crate(job, image, n_jobs):
     return Seconds(subprocess.check_output(command, input=image.tobytes(), cwd=ROOT))
 
 
-def through_command(arguments, image, n_jobs, suffix=".tif"):
+def through_command(arguments, image, suffix, count, n_jobs):
     with tempfile.TemporaryDirectory() as folder:
-        for index in range(FILES):
+        for index in range(count):
             tm.write_image(f"{folder}/{index}{suffix}", image)
-        return timed_run(
-            "-m",
-            "treemorph",
-            *arguments,
-            folder,
-            "-o",
-            f"{folder}/out",
-            "-q",
-            "--jobs",
-            str(n_jobs),
-        )
+        options = ["-o", f"{folder}/out", "--overwrite", "-q", "--jobs", str(n_jobs)]
+        return min(timed_run("-m", "treemorph", *arguments, folder, *options) for _ in range(2))
 
 
 def timed_run(*arguments):
     start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL, env=WITH_BYTECODE
+    )
     return Seconds(time.perf_counter() - start)
 
 
@@ -85,14 +84,16 @@ def cases():
             )
             yield case(f"{job}, crate", ours=partial(through_crate, job, image), in_process=False)
     for arguments, name, image, suffix in [
-        ("filter --min-area 64", "retinas", rgb[..., 1], ".tif"),
-        ("classify --attributes level,elongation --classes 2", "retinas", rgb[..., 1], ".tif"),
-        ("vessels", "retinas", rgb, ".tif"),
-        ("sources", "deep fields", data.hubble_deep_field().sum(axis=-1, dtype="f4"), ".fits"),
-        ("simplify", "photographs", data.coffee(), ".png"),
+        ("filter --min-area 64", "retina", rgb[..., 1], ".tif"),
+        ("classify --attributes level,elongation --classes 2", "retina", rgb[..., 1], ".tif"),
+        ("vessels", "retina", rgb, ".tif"),
+        ("sources", "deep field", data.hubble_deep_field().sum(axis=-1, dtype="f4"), ".fits"),
+        ("simplify", "photograph", data.coffee(), ".png"),
     ]:
-        run = partial(through_command, arguments.split(), image, suffix=suffix)
-        yield program(f"treemorph {arguments.split()[0]}", f"{FILES} {name}", run)
+        # One file shows the cost of starting, and the difference that of each further file.
+        for count, files in [(1, f"1 {name}"), (FILES, f"{FILES} {name}s")]:
+            run = partial(through_command, arguments.split(), image, suffix, count)
+            yield program(f"treemorph {arguments.split()[0]}", files, run)
     yield program("treemorph --help", "", start_up("-m", "treemorph", "--help"))
     numpy = {"import numpy": start_up("-c", "import numpy")}
     yield program("import treemorph", "", start_up("-c", "import treemorph"), numpy)
