@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import quality_sources as protocols
+import sep
 from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
@@ -83,6 +84,48 @@ def test_columns_are_sums_over_the_segments(found):
     x, y = np.rint(places(found)).astype(int).T
     np.testing.assert_array_equal(labels[y, x], catalog["id"])
     assert (np.diff(catalog["score"]) < 0).all()
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    """Blended and stretched sources, up to the borders of a frame with odd sides and holes."""
+    rng, shape = np.random.default_rng(2), (201, 263)
+    positions = rng.uniform(0, 1, (150, 2)) * shape[::-1]
+    light = protocols.inject(np.zeros(shape), positions, protocols.log_uniform(rng, 10, 500, 150))[
+        0
+    ]
+    light += ndimage.convolve(light[::-1], np.eye(7)) / 7 + ndimage.uniform_filter1d(
+        light[:, ::-1], 9
+    )
+    valid = rng.random(shape) > 0.003
+    return detect(light + protocols.white(rng, shape), valid=valid), valid
+
+
+def test_kron_apertures_and_fluxes_are_seps(crowd):
+    sources = crowd[0]
+    x, y, a, b, theta, ids = (sources.catalog[name] for name in ("x", "y", "a", "b", "theta", "id"))
+    others = {"segmap": sources.segmentation, "seg_id": ids}
+    radius = sep.kron_radius(sources.subtracted, x, y, a, b, theta, 6, **others)[0]
+    major, minor = np.maximum(2.5 * radius.clip(0, 3) * [a, b], 2.4 * sources.fwhm)
+    flux = sep.sum_ellipse(sources.subtracted, x, y, major, minor, theta, subpix=1, **others)[0]
+    assert (major > 1.2 * minor).sum() > 10
+    np.testing.assert_allclose(sources.catalog["kron_aperture"], major, rtol=1e-5)
+    np.testing.assert_allclose(sources.catalog["flux_kron"], flux, rtol=1e-5)
+
+
+def test_flags_say_what_a_segment_touches(crowd):
+    sources, valid = crowd
+    labels = sources.segmentation
+    border = np.pad(np.zeros_like(valid[2:, 2:]), 1, constant_values=True)
+    near_invalid = ndimage.maximum_filter(~valid, 3)
+    for row in sources.catalog:
+        own = labels == row["id"]
+        touches = {
+            Flag.EDGE: border[own],
+            Flag.BLENDED: labels[ndimage.binary_dilation(own) & ~own],
+            Flag.NEAR_INVALID: near_invalid[own],
+        }
+        assert row["flags"] == sum(flag for flag, found in touches.items() if found.any())
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(200, 0), (1, 1e9), (1e-60, 0), (1e60, -1e63)])

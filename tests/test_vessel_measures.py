@@ -1,8 +1,11 @@
+import itertools
+
 import numpy as np
 import pytest
 from drawn_vessels import stroke
 
 import treemorph as tm
+from treemorph import _core
 
 SHAPE = (260, 260)
 ALONG = np.linspace(0, 1, 1500)[:, None]
@@ -66,6 +69,14 @@ def test_bumps_and_pinholes_do_not_split_a_vessel():
     segments = tm.measure_vessels(mask).segments
     assert segments["length"] == pytest.approx([200], rel=0.025)
     assert segments["width"] == pytest.approx([9], abs=0.2)
+
+
+@pytest.mark.parametrize("area", [1, 2, 5, 40])
+def test_holes_are_filled_as_by_an_area_closing(rng, area):
+    for share, shape in itertools.product((0.3, 0.5, 0.7), ((1, 50), (50, 1), (45, 70))):
+        mask = rng.random(shape) < share
+        expected = tm.area_closing(mask, area, connectivity=1)
+        np.testing.assert_array_equal(_core.fill_holes(mask, area), expected)
 
 
 def test_a_ring_is_two_half_circles():

@@ -67,7 +67,7 @@ fn to_dict<'py>(
     shape: &[usize],
 ) -> PyResult<Bound<'py, PyDict>> {
     type Column = (&'static str, fn(&Source) -> f64);
-    let columns: [Column; 17] = [
+    let columns: [Column; 19] = [
         ("y", |s| s.position[0]),
         ("x", |s| s.position[1]),
         ("y_err", |s| s.position_error[0]),
@@ -83,10 +83,12 @@ fn to_dict<'py>(
         ("peak", |s| s.peak),
         ("flux", |s| s.flux),
         ("variance", |s| s.variance),
-        ("sky_variance", |s| s.sky_variance),
-        ("yy", |s| s.moments[0]),
-        ("xx", |s| s.moments[1]),
-        ("xy", |s| s.moments[2]),
+        ("a", |s| s.axes[0]),
+        ("b", |s| s.axes[1]),
+        ("theta", |s| s.angle),
+        ("kron_aperture", |s| s.kron_aperture),
+        ("kron_flux", |s| s.kron_flux),
+        ("kron_variance", |s| s.kron_variance),
     ];
     let dict = PyDict::new(py);
     for (name, value) in columns {

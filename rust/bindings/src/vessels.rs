@@ -7,7 +7,7 @@ use treemorph::raster::{self, Interpolation};
 use treemorph::vessels;
 
 use crate::arrays::{Array, slice, to_array};
-use crate::runtime::run;
+use crate::runtime::{run, run_here};
 
 fn plane<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<(&'a [T], [usize; 2])> {
     Ok((slice(array)?, [array.shape()[0], array.shape()[1]]))
@@ -57,16 +57,32 @@ fn enhance_vessels<'py>(
     to_array(py, enhanced, &shape)
 }
 
+#[pyfunction]
+fn fill_holes<'py>(
+    py: Python<'py>,
+    mask: PyReadonlyArray2<'py, bool>,
+    area: usize,
+) -> PyResult<Array<'py>> {
+    let (mask, shape) = plane(&mask)?;
+    to_array(
+        py,
+        run_here(py, || raster::fill_holes(mask, shape, area))?,
+        &shape,
+    )
+}
+
 /// One row per segment: the row and column of each end, length, width and tortuosity.
 #[pyfunction]
 fn vessel_segments<'py>(
     py: Python<'py>,
-    depth: PyReadonlyArray2<'py, f32>,
+    mask: PyReadonlyArray2<'py, bool>,
     skeleton: PyReadonlyArray2<'py, bool>,
     threads: usize,
 ) -> PyResult<Array<'py>> {
-    let ((depth, shape), skeleton) = (plane(&depth)?, slice(&skeleton)?);
-    let segments = run(py, threads, || vessels::segments(depth, skeleton, shape))?;
+    let ((mask, shape), skeleton) = (plane(&mask)?, slice(&skeleton)?);
+    let segments = run(py, threads, || {
+        vessels::segments(&raster::distance_transform(mask, shape)?, skeleton, shape)
+    })?;
     let rows = segments.iter().flat_map(|segment| {
         let ends = segment.ends.into_iter().flatten().map(f64::from);
         ends.chain([segment.length, segment.width, segment.tortuosity])
@@ -79,5 +95,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(resize_plane, module)?)?;
     module.add_function(wrap_pyfunction!(field_of_view, module)?)?;
     module.add_function(wrap_pyfunction!(enhance_vessels, module)?)?;
+    module.add_function(wrap_pyfunction!(fill_holes, module)?)?;
     module.add_function(wrap_pyfunction!(vessel_segments, module)?)
 }

@@ -30,6 +30,7 @@ pub mod merge;
 mod pixel;
 pub mod pool;
 pub mod raster;
+mod sets;
 mod simd;
 mod sort;
 pub mod sources;

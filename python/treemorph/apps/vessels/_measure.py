@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ... import _core, _validate
-from ...filters import area_closing
 from ._segment import Vessels
 
 
@@ -76,17 +75,13 @@ def measure_vessels(
     >>> measures.density, measures.segments["width"].round(1)
     (0.1, array([5.]))
     """
-    from scipy.ndimage import distance_transform_edt
-
     skeletonize = _validate.require("skimage.morphology", extra="vessels").skeletonize
     threads = _validate.threads(n_jobs)
     if not 0 < _validate.number(pixel_size, "pixel_size") < math.inf:
         raise ValueError(f"`pixel_size` must be positive and finite, got {pixel_size}")
     mask, field = mask_and_field(vessels, valid)
-    solid = _without_pinholes(mask, threads)
-    # The frame makes the image's border a wall, also when the mask is true everywhere.
-    depth = distance_transform_edt(np.pad(solid, 1))[1:-1, 1:-1].astype(np.float32)
-    rows = _core.vessel_segments(depth, np.ascontiguousarray(skeletonize(solid)), threads)
+    solid = _without_pinholes(mask)
+    rows = _core.vessel_segments(solid, np.ascontiguousarray(skeletonize(solid)), threads)
     y0, x0, y1, x1, length, width, tortuosity = rows[np.argsort(-rows[:, 4], kind="stable")].T
     segments = {
         "id": np.arange(1, len(rows) + 1),
@@ -99,11 +94,12 @@ def measure_vessels(
     return VesselMeasures(float(np.count_nonzero(mask) / np.count_nonzero(field)), segments)
 
 
-def _without_pinholes(mask: NDArray[np.bool_], threads: int) -> NDArray[np.bool_]:
+def _without_pinholes(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Fill the holes that are smaller than a vessel is wide, which would split it in two lanes."""
-    walls = sum(np.count_nonzero(np.diff(np.pad(mask, 1), axis=axis)) for axis in (0, 1))
+    framed = np.pad(mask, 1)
+    walls = sum(np.count_nonzero(np.diff(framed, axis=axis)) for axis in (0, 1))
     width = 2 * np.count_nonzero(mask) / max(walls, 1)
-    return area_closing(mask, math.ceil(width**2) + 1, connectivity=1, n_jobs=threads)
+    return _core.fill_holes(np.ascontiguousarray(mask), math.ceil(width**2) + 1)
 
 
 def mask_and_field(

@@ -6,8 +6,9 @@
 
 use super::image::{Image, Run};
 use super::opponent::Opponent;
-use super::partition::{Partition, Sets, rename};
+use super::partition::{Partition, rename};
 use crate::error::ensure;
+use crate::sets::Sets;
 use crate::{Result, pool};
 
 /// The smallest region, in pixels, of a photograph of 481 x 321.
@@ -190,7 +191,7 @@ fn join_pixels(image: &Image, colours: &Opponent) -> Result<Sets> {
         {
             *chosen = joins(gap, (here == RIGHT) | (next == LEFT));
         }
-        sets.unite_along(sideways, &chosen);
+        sets.unite_along(first, 1, &chosen[..width - 1]);
         if let Some(first) = first.checked_sub(width) {
             for (((chosen, &gap), &here), &next) in chosen
                 .iter_mut()
@@ -200,7 +201,7 @@ fn join_pixels(image: &Image, colours: &Opponent) -> Result<Sets> {
             {
                 *chosen = joins(gap, (here == DOWN) | (next == UP));
             }
-            sets.unite_along(Run { first, ..downwards }, &chosen);
+            sets.unite_along(first, width, &chosen);
         }
         std::mem::swap(&mut above, &mut below);
         std::mem::swap(&mut nearest_above, &mut nearest);

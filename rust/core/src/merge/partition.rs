@@ -1,7 +1,8 @@
 //! The partitions that merging starts from, and which of their regions touch.
 
-use super::image::{Image, Run, runs};
+use super::image::{Image, runs};
 use crate::error::ensure;
+use crate::sets::Sets;
 use crate::sort::counts_to_starts;
 use crate::{Grid, NO_NODE, Result, pool};
 
@@ -30,7 +31,7 @@ impl Partition {
         for run in runs(&grid) {
             pool::checkpoint()?;
             image.mark_flat(run, &mut flat);
-            sets.unite_along(run, &flat);
+            sets.unite_along(run.first, run.offset, &flat[..run.len]);
         }
         let (labels, count) = sets.into_labels(image.valid());
         Ok(Self::new(labels, count, grid))
@@ -118,62 +119,6 @@ impl Partition {
             of_crack[crack as usize] = *contact;
         }
         Ok(Contacts { ends, of_crack })
-    }
-}
-
-/// Disjoint sets, in which no item has a parent after itself.
-pub(super) struct Sets(Vec<u32>);
-
-impl Sets {
-    pub fn new(len: usize) -> Self {
-        Self((0..len as u32).collect())
-    }
-
-    #[inline]
-    fn root(&mut self, mut item: usize) -> usize {
-        loop {
-            let parent = self.0[item] as usize;
-            let grandparent = self.0[parent];
-            self.0[item] = grandparent;
-            if grandparent as usize == parent {
-                return parent;
-            }
-            item = grandparent as usize;
-        }
-    }
-
-    #[inline]
-    pub fn unite(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.root(a), self.root(b));
-        self.0[a.max(b)] = a.min(b) as u32;
-    }
-
-    /// Unites the pairs of `run` that are `chosen`.
-    pub fn unite_along(&mut self, run: Run, chosen: &[bool]) {
-        for (first, block) in (run.first..).step_by(64).zip(chosen[..run.len].chunks(64)) {
-            let mut bits = block
-                .iter()
-                .rfold(0, |bits, &bit| bits << 1 | u64::from(bit));
-            while bits != 0 {
-                let pixel = first + bits.trailing_zeros() as usize;
-                self.unite(pixel, pixel + run.offset);
-                bits &= bits - 1;
-            }
-        }
-    }
-
-    /// Numbers the sets in the order of their first items, and counts them.
-    pub fn into_labels(self, valid: Option<&[bool]>) -> (Vec<u32>, usize) {
-        let mut labels = self.0;
-        let mut count = 0;
-        for item in 0..labels.len() {
-            let parent = labels[item] as usize;
-            let counted = valid.is_none_or(|valid| valid[item]);
-            labels[item] = if counted { count } else { NO_NODE };
-            labels[item] = labels[parent];
-            count += u32::from(counted & (parent == item));
-        }
-        (labels, count as usize)
     }
 }
 

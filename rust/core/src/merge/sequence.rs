@@ -1,6 +1,7 @@
 //! A merge sequence, its cuts and its tree.
 
-use super::partition::{Partition, Sets, rename};
+use super::partition::{Partition, rename};
+use crate::sets::Sets;
 use crate::{Hierarchy, Tree};
 
 /// One step of a [`Sequence`].

@@ -1,8 +1,6 @@
 //! Linear filters.
 
-use rayon::prelude::*;
-
-use super::{BAND, ensure_plane, mirror, mirror_margins};
+use super::{ensure_plane, for_each_band, mirror, mirror_margins};
 use crate::error::ensure;
 use crate::{Result, pool, simd};
 
@@ -57,26 +55,25 @@ pub fn separable(
     let margin = across.len() / 2;
     let row_taps: Vec<Tap> = across.iter().copied().enumerate().collect();
     let mut filtered = vec![0.0; image.len()];
-    filtered
-        .par_chunks_mut(BAND * width)
-        .enumerate()
-        .try_for_each(|(band, rows)| {
-            let mut line = vec![0.0; width + 2 * margin];
-            let mut column_taps = Vec::with_capacity(down.len());
-            for (y, row) in (band * BAND..).zip(rows.chunks_mut(width)) {
-                let top = y as isize - (down.len() / 2) as isize;
-                column_taps.clear();
-                column_taps.extend(
-                    (top..)
-                        .zip(down)
-                        .map(|(y, &weight)| (mirror(y, height) * width, weight)),
-                );
-                weighted_sum(image, &column_taps, &mut line[margin..margin + width]);
-                mirror_margins(&mut line, margin);
-                weighted_sum(&line, &row_taps, row);
-            }
-            pool::checkpoint()
-        })?;
+    for_each_band(&mut filtered, width, &|top, rows| {
+        let mut line = vec![0.0; width + 2 * margin];
+        let top = top as isize - (down.len() / 2) as isize;
+        let starts: Vec<usize> = (top..)
+            .take(rows.len() / width + down.len())
+            .map(|y| mirror(y, height) * width)
+            .collect();
+        let mut column_taps: Vec<Tap> = down.iter().map(|&weight| (0, weight)).collect();
+        for (starts, row) in starts.windows(down.len()).zip(rows.chunks_mut(width)) {
+            column_taps
+                .iter_mut()
+                .zip(starts)
+                .for_each(|(tap, &start)| tap.0 = start);
+            weighted_sum(image, &column_taps, &mut line[margin..margin + width]);
+            mirror_margins(&mut line, margin);
+            weighted_sum(&line, &row_taps, row);
+        }
+        pool::checkpoint()
+    })?;
     Ok(filtered)
 }
 

@@ -1,8 +1,6 @@
 //! Flat morphology by a disc: the pixels within `radius` of the centre. A radius of 1 is a cross.
 
-use rayon::prelude::*;
-
-use super::{BAND, ensure_plane, mirror, mirror_margins};
+use super::{ensure_plane, for_each_band, mirror, mirror_margins};
 use crate::error::ensure;
 use crate::{Result, pool, simd};
 
@@ -45,25 +43,22 @@ fn extremum(
     let reach = radius as usize;
     let row_at = |y: isize| &image[mirror(y, height) * width..][..width];
     let mut extrema = image.to_vec();
-    extrema
-        .par_chunks_mut(BAND * width)
-        .enumerate()
-        .try_for_each(|(band, rows)| {
-            let mut columns = vec![0.0; width + 2 * reach];
-            for (y, row) in ((band * BAND) as isize..).zip(rows.chunks_mut(width)) {
-                columns[reach..][..width].copy_from_slice(row);
-                let mut dy = 0;
-                for dx in (0..=reach).rev() {
-                    while ((dy + 1) as f32).powi(2) + (dx as f32).powi(2) <= radius * radius {
-                        dy += 1;
-                        absorb(&mut columns[reach..], row_at(y - dy), row_at(y + dy), pick);
-                    }
-                    mirror_margins(&mut columns[reach - dx..reach + width + dx], dx);
-                    absorb(row, &columns[reach - dx..], &columns[reach + dx..], pick);
+    for_each_band(&mut extrema, width, &|top, rows| {
+        let mut columns = vec![0.0; width + 2 * reach];
+        for (y, row) in (top as isize..).zip(rows.chunks_mut(width)) {
+            columns[reach..][..width].copy_from_slice(row);
+            let mut dy = 0;
+            for dx in (0..=reach).rev() {
+                while ((dy + 1) as f32).powi(2) + (dx as f32).powi(2) <= radius * radius {
+                    dy += 1;
+                    absorb(&mut columns[reach..], row_at(y - dy), row_at(y + dy), pick);
                 }
+                mirror_margins(&mut columns[reach - dx..reach + width + dx], dx);
+                absorb(row, &columns[reach - dx..], &columns[reach + dx..], pick);
             }
-            pool::checkpoint()
-        })?;
+        }
+        pool::checkpoint()
+    })?;
     Ok(extrema)
 }
 

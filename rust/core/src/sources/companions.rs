@@ -4,13 +4,12 @@
 
 use std::f64::consts::TAU;
 
-use super::BIN;
 use super::peaks::{Branches, Candidate, clutter, contrast, ridge_level, summit};
-use super::plane::{around, for_each_where};
+use super::pixels::around;
 use super::psf::FWHM_PER_SIGMA;
 use super::scales::{BASE, Scales, laplacian};
-
 use crate::Hierarchy;
+use crate::raster::for_each_where;
 use crate::simd::dispatch;
 
 /// Weaker peaks of the Laplacian are not looked at.
@@ -94,24 +93,27 @@ fn knots(hierarchy: &Hierarchy<u16>, branches: &Branches, scales: &Scales) -> Ve
     let shape @ [height, width] = image.shape();
     let curvature = |y, x| laplacian(image, y, x);
     let mut knots = Vec::new();
-    let mut line = vec![0.0; BIN * scales.sensitivity.width];
+    let (mut line, mut bends) = (Vec::new(), vec![f32::MIN; width]);
     for y in 1..height - 1 {
         // Few pixels pass this first test, which takes a whole row at once.
         dispatch(
             #[inline(always)]
             || {
-                let bins = line.as_chunks_mut::<BIN>().0.iter_mut();
-                bins.zip(scales.sensitivity.row(y / BIN))
-                    .for_each(|(bin, &gain)| bin.fill(gain));
-                let (row, vertical) = (
-                    image.row(y),
-                    image.row(y - 1)[1..].iter().zip(&image.row(y + 1)[1..]),
-                );
-                let horizontal = row.iter().zip(&row[1..]).zip(&row[2..]);
-                for ((z, (above, below)), ((left, centre), right)) in
-                    line[1..].iter_mut().zip(vertical).zip(horizontal)
+                let vertical = image.row(y - 1)[1..].iter().zip(&image.row(y + 1)[1..]);
+                for ((bend, (above, below)), (left, centre, right)) in bends[1..]
+                    .iter_mut()
+                    .zip(vertical)
+                    .zip(triples(image.row(y)))
                 {
-                    *z *= 4.0 * centre - (above + below) - (left + right);
+                    *bend = 4.0 * centre - (above + below) - (left + right);
+                }
+                scales.sensitivity_row(y, &mut line);
+                for (z, (left, centre, right)) in line[1..].iter_mut().zip(triples(&bends)) {
+                    *z *= if (centre > left) & (centre >= right) {
+                        centre
+                    } else {
+                        0.0
+                    };
                 }
             },
         );
@@ -139,6 +141,13 @@ fn knots(hierarchy: &Hierarchy<u16>, branches: &Branches, scales: &Scales) -> Ve
         );
     }
     knots
+}
+
+/// Each value that has two neighbours, between them.
+#[inline(always)]
+fn triples(row: &[f32]) -> impl Iterator<Item = (f32, f32, f32)> {
+    let triples = row.iter().zip(&row[1..]).zip(&row[2..]);
+    triples.map(|((&left, &centre), &right)| (left, centre, right))
 }
 
 /// Whether no neighbour is higher. Of equal neighbours, the first is the peak.

@@ -1,10 +1,10 @@
 //! The frame in working units, with the weight of each pixel.
 
-use super::plane::{Plane, scatter};
-use super::robust::median_of;
+use super::pixels::scatter;
 use super::{BIN, Frame};
 use crate::Result;
 use crate::error::ensure;
+use crate::raster::{Plane, median_of};
 
 /// Working values stay below this, so that no sum of squares overflows.
 const LIMIT: f64 = 1e12;
@@ -97,12 +97,15 @@ impl Exposure {
     /// The weighted means of blocks of `N` by `N` pixels, NaN where empty, and their mean weights.
     pub fn binned<const N: usize>(&self) -> (Plane, Plane) {
         let Some(weight) = &self.weight else {
-            let means = self.image.shrink::<N>();
+            let means = self.image.block_means::<N>();
             let weights = Plane::filled(means.shape(), 1.0);
             return (means, weights);
         };
-        let weights = weight.shrink::<N>();
-        let sums = self.image.zip(weight, |value, w| value * w).shrink::<N>();
+        let weights = weight.block_means::<N>();
+        let sums = self
+            .image
+            .zip(weight, |value, w| value * w)
+            .block_means::<N>();
         (sums.zip(&weights, |sum, w| sum / w), weights)
     }
 }

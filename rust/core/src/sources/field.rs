@@ -2,11 +2,12 @@
 
 use super::exposure::Exposure;
 use super::noise::NoiseMap;
-use super::plane::Plane;
 use super::psf::{self, FWHM_PER_SIGMA};
 use super::scales::Scales;
+use super::strip::{Lanes, Strip};
 use super::{BIN, sky};
 use crate::Result;
+use crate::raster::Plane;
 
 /// The wings of real stars favour a filter a little wider than their core.
 const FILTER_WIDTH: f32 = 1.05;
@@ -34,7 +35,7 @@ impl Field {
         let pixel_sigma = noise.pixel_sigma(&exposure, &clear);
         let mended = noise.mend(&mut exposure);
         let image = mended.as_ref().unwrap_or(&exposure.image);
-        let bins = image.shrink::<BIN>();
+        let bins = image.block_means::<BIN>();
         let fwhm = psf::measure(image, &bins, &noise.sensitivity);
         let sigma = (FILTER_WIDTH * fwhm / FWHM_PER_SIGMA).max(NARROWEST_FILTER);
         let scales = Scales::new(
@@ -54,11 +55,19 @@ impl Field {
         })
     }
 
-    /// The variance of one pixel.
-    #[inline]
-    pub fn variance(&self, y: usize, x: usize) -> f32 {
-        (self.pixel_sigma * self.excess_noise.at(y / BIN, x / BIN)).powi(2)
-            / self.exposure.weight_at(y, x)
+    /// The variance of each pixel of a strip.
+    #[inline(always)]
+    pub fn variances(&self, strip: &Strip) -> Lanes<f32> {
+        let mut variances = strip.bins(&self.excess_noise);
+        for variance in &mut variances {
+            *variance = (self.pixel_sigma * *variance).powi(2);
+        }
+        if let Some(weight) = &self.exposure.weight {
+            for (variance, w) in variances.iter_mut().zip(strip.pixels(&weight.values)) {
+                *variance /= w;
+            }
+        }
+        variances
     }
 
     /// The noise in the second filter, which is as wide as an aperture, over that of white noise.

@@ -21,14 +21,16 @@
 //! # Ok::<(), treemorph::Error>(())
 //! ```
 
+mod blocks;
 mod companions;
 mod context;
 mod exposure;
 mod field;
+mod kron;
 mod measure;
 mod noise;
 mod peaks;
-mod plane;
+mod pixels;
 mod profile;
 mod psf;
 mod robust;
@@ -36,15 +38,17 @@ mod scales;
 mod segment;
 mod select;
 mod sky;
+mod strip;
 
 use exposure::Exposure;
 use field::Field;
 use peaks::Branches;
 use profile::Profile;
+use scales::Scales;
 
 use crate::build::max_tree;
 use crate::error::ensure;
-use crate::{Grid, Result, pool};
+use crate::{Grid, Hierarchy, Result, pool};
 
 /// The side in pixels of a bin, the resolution of the masks and maps.
 const BIN: usize = 4;
@@ -146,6 +150,16 @@ pub struct Source {
     pub sky_variance: f64,
     /// The central second moments of its light, in pixels: `yy`, `xx` and `xy`.
     pub moments: [f64; 3],
+    /// The deviations of its light along the major and the minor axis, in pixels.
+    pub axes: [f64; 2],
+    /// The major axis's angle from x toward y, in radians.
+    pub angle: f64,
+    /// The semi-major axis of its aperture, in pixels: 2.5 Kron radii, and at least 2.4 FWHM.
+    pub kron_aperture: f64,
+    /// The sum over that aperture, without the pixels of other sources.
+    pub kron_flux: f64,
+    /// The sum of the variances there.
+    pub kron_variance: f64,
 }
 
 /// The sources of a frame, and what was measured to find them.
@@ -185,13 +199,9 @@ pub fn detect<T: Copy + Into<f64> + Sync>(
 }
 
 fn detect_in(exposure: Exposure, settings: &Settings) -> Result<Detection> {
-    let field = Field::new(exposure)?;
+    let mut field = Field::new(exposure)?;
     let scales = &field.scales;
-    let levels = scales.levels();
-    // Leaving the sky out saves most of the tree's time. A frame with nothing else is one flat zone.
-    let lit: Vec<bool> = levels.iter().map(|&level| level > 0).collect();
-    let lit = lit.contains(&true).then_some(&lit[..]);
-    let hierarchy = max_tree(&levels, Grid::new(&scales.blocks[0].shape())?, lit)?;
+    let hierarchy = detection_tree(scales)?;
     let branches = Branches::new(&hierarchy);
     let mut candidates = peaks::candidates(&hierarchy, &branches, scales);
     pool::checkpoint()?;
@@ -209,18 +219,27 @@ fn detect_in(exposure: Exposure, settings: &Settings) -> Result<Detection> {
         &field.exposure,
         reach,
     );
-    let profiles: Vec<_> = chosen
+    let (profiles, sources): (Vec<_>, _) = chosen
         .iter()
-        .map(|source| Profile::new(source, scales))
-        .collect();
-    let segmentation = segment::segment(&hierarchy, &chosen, &profiles, &field);
-    pool::checkpoint()?;
-    Ok(measure::describe(
-        field,
-        &chosen,
-        Some(&profiles),
-        segmentation,
-    ))
+        .map(|source| {
+            (
+                Profile::new(source, scales),
+                measure::locate(source, scales),
+            )
+        })
+        .unzip();
+    let blocks = std::mem::take(&mut field.scales.blocks);
+    let segmentation =
+        segment::segment(hierarchy.tree, &chosen, &profiles, &field.exposure, blocks);
+    measure::describe(field, sources, &chosen, Some(&profiles), segmentation)
+}
+
+fn detection_tree(scales: &Scales) -> Result<Hierarchy<u16>> {
+    let levels = scales.levels();
+    // Leaving the sky out saves most of the tree's time. A frame with nothing else is one flat zone.
+    let lit: Vec<bool> = levels.iter().map(|&level| level > 0).collect();
+    let lit = lit.contains(&true).then_some(&lit[..]);
+    max_tree(&levels, Grid::new(&scales.blocks.shape())?, lit)
 }
 
 /// Measures sources that were found in another way: the regions 1, 2, ... of `labels`.
@@ -234,5 +253,9 @@ pub fn measure<T: Copy + Into<f64> + Sync>(
     frame.check()?.ensure_per_pixel("labels", labels)?;
     let field = Field::new(Exposure::new(frame)?)?;
     let regions = select::regions(labels, &field)?;
-    Ok(measure::describe(field, &regions, None, labels.to_vec()))
+    let sources = regions
+        .iter()
+        .map(|region| measure::locate(region, &field.scales))
+        .collect();
+    measure::describe(field, sources, &regions, None, labels.to_vec())
 }

@@ -1,10 +1,10 @@
 //! How the noise varies over the frame, and what stands in for pixels that are missing.
 
 use super::exposure::Exposure;
-use super::plane::Plane;
-use super::robust::{MAD_TO_SIGMA, Normal, garrote, maximum, median, median_of};
+use super::robust::{MAD_TO_SIGMA, Normal, garrote};
 use super::{BIN, CELL};
 use crate::Result;
+use crate::raster::{Plane, dilation, median_of};
 
 /// The median roughness of a bin of white noise of deviation 1.
 const TYPICAL_ROUGHNESS: f32 = 0.76;
@@ -24,8 +24,8 @@ pub(super) struct NoiseMap {
 impl NoiseMap {
     pub fn measure(exposure: &Exposure) -> Result<Self> {
         let (halves, weights) = exposure.binned::<2>();
-        let bins = roughness(&halves, &weights).shrink::<{ BIN / 2 }>();
-        let cells = bins.reduce_blocks(CELL, median).map(libm::logf);
+        let bins = roughness(&halves, &weights).block_means::<{ BIN / 2 }>();
+        let cells = bins.block_medians(CELL).map(libm::logf);
         let typical = median_of(cells.values.iter().copied());
         let cells = cells.map(|cell| {
             if cell.is_finite() {
@@ -34,7 +34,7 @@ impl NoiseMap {
                 f32::NAN
             }
         });
-        let local = cells.rank_filter(1, median);
+        let local = cells.median_filter(1);
         let errors = cells.values.iter().zip(&local.values);
         let error = MAD_TO_SIGMA * median_of(errors.map(|(a, b)| (a - b).abs()));
         // Each scale is believed only where it exceeds its own error, so even noise stays even.
@@ -50,13 +50,13 @@ impl NoiseMap {
         let patches = local.zip(&broad, |cell, broad| {
             garrote(cell - broad, 1.6 * error + 0.02)
         });
-        let excess = broad.zip(&patches.rank_filter(1, maximum), |a, b| libm::expf(a + b));
+        let excess = broad.zip(&patches.filter(dilation, 1.5)?, |a, b| libm::expf(a + b));
         let excess = excess.enlarge::<CELL>(bins.shape());
         let weight = match &exposure.weight {
             None => Plane::filled(bins.shape(), 1.0),
             Some(weight) => {
-                let squares = weight.map(|w| w * w).shrink::<BIN>().blur(1.0)?;
-                let sums = weight.shrink::<BIN>().blur(1.0)?;
+                let squares = weight.block_means_of::<BIN>(|w| w * w).blur(1.0)?;
+                let sums = weight.block_means::<BIN>().blur(1.0)?;
                 squares.zip(
                     &sums,
                     |square, sum| if square > 0.0 { square / sum } else { 1.0 },
@@ -139,8 +139,12 @@ fn roughness(values: &Plane, weights: &Plane) -> Plane {
 fn significant_light(sums: &Plane, weights: &Plane, sigma: f32) -> Plane {
     let shape = sums.shape();
     let mut light = if sums.values.len() > 16 {
-        significant_light(&sums.shrink::<2>(), &weights.shrink::<2>(), 0.5 * sigma)
-            .enlarge::<2>(shape)
+        significant_light(
+            &sums.block_means::<2>(),
+            &weights.block_means::<2>(),
+            0.5 * sigma,
+        )
+        .enlarge::<2>(shape)
     } else {
         Plane::filled(shape, 0.0)
     };

@@ -8,8 +8,8 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 use std::f64::consts::TAU;
 
-use super::plane::for_each_where;
 use super::scales::{BASE, SCALES, Scales, significance_of};
+use crate::raster::for_each_where;
 use crate::{Hierarchy, NO_NODE};
 
 /// A peak that rises less than this above its saddle is part of its neighbour.
@@ -114,11 +114,11 @@ impl Branches {
 #[inline(always)]
 fn for_each_lit(hierarchy: &Hierarchy<u16>, mut visit: impl FnMut(usize, usize, usize)) {
     let width = hierarchy.tree.grid().extents()[2];
-
     for_each_where(
         hierarchy.tree.node_map(),
         width,
         |node| node != NO_NODE,
+        #[inline(always)]
         |y, x, node| visit(y, x, node as usize),
     );
 }
@@ -141,6 +141,7 @@ impl Response {
         self.moments =
             [0, 1].map(|axis| self.moments[axis] + term * (point[axis] - self.peak[axis] as f32));
     }
+
     fn log_evidence(&self) -> f64 {
         0.5 * f64::from(self.z).powi(2) + libm::log(f64::from(self.mass))
     }
@@ -231,22 +232,36 @@ fn responses(
     branches: &Branches,
     scales: &Scales,
 ) -> Vec<[Response; SCALES]> {
-    let unseen = Response {
-        z: -1.0,
+    let blocks = &scales.blocks;
+    // Each scale's highest value on each branch, and its block.
+    let mut summits = vec![([-1.0_f32; SCALES], [0_u32; SCALES]); branches.links.len()];
+    let width = blocks.shape()[1];
+    for_each_lit(
+        hierarchy,
+        #[inline(always)]
+        |y, x, node| {
+            let (highest, places) = &mut summits[branches.of_node[node] as usize];
+            let z = blocks.all_at(y, x).map(|z| z.max(0.0));
+            if (0..SCALES).fold(false, |any, scale| any | (z[scale] > highest[scale])) {
+                for ((highest, place), z) in highest.iter_mut().zip(places).zip(z) {
+                    *place = if z > *highest {
+                        (y * width + x) as u32
+                    } else {
+                        *place
+                    };
+                    *highest = highest.max(z);
+                }
+            }
+        },
+    );
+    let response = |z: f32, block: u32| Response {
+        z,
+        peak: [2 * (block / width as u32), 2 * (block % width as u32)],
         ..Response::default()
     };
-    let mut responses = vec![[unseen; SCALES]; branches.links.len()];
-    for_each_lit(hierarchy, |y, x, node| {
-        for (response, filter) in responses[branches.of_node[node] as usize]
-            .iter_mut()
-            .zip(&scales.blocks)
-        {
-            let z = filter.at(y, x).max(0.0);
-            if z > response.z {
-                (response.z, response.peak) = (z, [2 * y as u32, 2 * x as u32]);
-            }
-        }
-    });
+    let mut responses: Vec<[Response; SCALES]> = (summits.into_iter())
+        .map(|(z, blocks)| std::array::from_fn(|scale| response(z[scale], blocks[scale])))
+        .collect();
     let mut floors = Vec::with_capacity(responses.len());
     for responses in &mut responses {
         let [y, x] = responses[0].peak.map(|at| at as usize / 2);
@@ -266,24 +281,29 @@ fn responses(
                 .min(0.999 * best),
         );
     }
-    for_each_lit(hierarchy, |y, x, node| {
-        let branch = branches.of_node[node] as usize;
-        for (scale, (response, filter)) in
-            responses[branch].iter_mut().zip(&scales.blocks).enumerate()
-        {
-            let z = filter.at(y, x);
-            if z < floors[branch] {
-                continue;
+    for_each_lit(
+        hierarchy,
+        #[inline(always)]
+        |y, x, node| {
+            let branch = branches.of_node[node] as usize;
+            let z = blocks.all_at(y, x);
+            if z.iter().fold(true, |all, &z| all & (z < floors[branch])) {
+                return;
             }
-            if scale == 0 {
-                for [y, x] in scales.pixels_of(y, x) {
-                    response.add(scales.at(0, y, x).max(0.0), [y as f32, x as f32], 1.0);
+            for (scale, (response, z)) in responses[branch].iter_mut().zip(z).enumerate() {
+                if z < floors[branch] {
+                    continue;
                 }
-            } else {
-                response.add(z, [y, x].map(|at| 2.0 * at as f32 + 0.5), 4.0);
+                if scale == 0 {
+                    for [y, x] in scales.pixels_of(y, x) {
+                        response.add(scales.at(0, y, x).max(0.0), [y as f32, x as f32], 1.0);
+                    }
+                } else {
+                    response.add(z, [y, x].map(|at| 2.0 * at as f32 + 0.5), 4.0);
+                }
             }
-        }
-    });
+        },
+    );
     responses
 }
 

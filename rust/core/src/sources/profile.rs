@@ -1,7 +1,5 @@
 //! A rough model of a source's light, by which neighbours share pixels.
 
-use std::ops::Range;
-
 use super::peaks::{Candidate, ridge_level};
 use super::scales::{SCALES, Scales};
 
@@ -46,8 +44,8 @@ impl Profile {
         let mut limit = dimness(FAINTEST.min(0.1 * own / size));
         // Most sources fade sooner than this profile, and their segments would gather only noise.
         let at_radius = |radius: f32| floor + steepness * radius * radius;
-        let mut reach = 3.0 * radius;
-        while at_radius(reach) < limit && has_light_at(source, reach, scales) {
+        let (mut reach, owns_halo) = (3.0 * radius, source.owns_halo(scales));
+        while at_radius(reach) < limit && has_light_at(source, owns_halo, reach, scales) {
             reach *= 1.25;
         }
         limit = limit.min(at_radius(reach));
@@ -69,13 +67,15 @@ impl Profile {
         self.floor + self.steepness * (dy * dy + dx * dx)
     }
 
-    /// The least and the greatest dimness in a box.
-    pub fn dimness_range(&self, spans: &[Range<usize>; 2]) -> [f32; 2] {
-        let [[near_y, far_y], [near_x, far_x]] = [0, 1].map(|axis| {
-            let before = spans[axis].start as f32 - self.centre[axis];
-            let after = self.centre[axis] - (spans[axis].end - 1) as f32;
-            [before.max(after).max(0.0), before.min(after)]
-        });
+    /// The least and the greatest dimness between a first and a last row and column.
+    #[inline(always)]
+    pub fn dimness_range(&self, [rows, columns]: [[f32; 2]; 2]) -> [f32; 2] {
+        let offsets = |[first, last]: [f32; 2], centre: f32| {
+            let (before, after) = (first - centre, centre - last);
+            (before.max(after).max(0.0), before.min(after))
+        };
+        let (near_y, far_y) = offsets(rows, self.centre[0]);
+        let (near_x, far_x) = offsets(columns, self.centre[1]);
         [self.at_offset(near_y, near_x), self.at_offset(far_y, far_x)]
     }
 
@@ -99,16 +99,20 @@ impl Profile {
 }
 
 /// Whether a source's light reaches this far, as seen by a filter much narrower than the radius.
-fn has_light_at(source: &Candidate, radius: f32, scales: &Scales) -> bool {
+fn has_light_at(source: &Candidate, owns_halo: bool, radius: f32, scales: &Scales) -> bool {
     let scale = ((radius / (5.0 * scales.sigma)) as usize)
         .max(1)
         .ilog2()
         .min(SCALES as u32 - 1) as usize;
-    let halo_share = f32::from(source.owns_halo(scales)) * (1 << scale) as f32;
+    let halo_gain = (1 << scale) as f32;
     let [height, width] = scales.smooth.shape();
     let light = |point @ [y, x]: [f32; 2]| {
-        let halo = scales.halo((y as usize).min(height - 1), (x as usize).min(width - 1));
-        scales.near(scale.max(source.scale), source.seed, point) + halo_share * halo
+        let own = scales.near(scale.max(source.scale), source.seed, point);
+        if owns_halo {
+            own + halo_gain * scales.halo((y as usize).min(height - 1), (x as usize).min(width - 1))
+        } else {
+            own
+        }
     };
     ridge_level(source.seed, radius, light) > NO_LIGHT
 }

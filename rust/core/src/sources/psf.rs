@@ -1,8 +1,9 @@
 //! The width of the point-spread function, from the frame's own stars.
 
 use super::BIN;
-use super::plane::{Plane, scatter};
-use super::robust::{Normal, median};
+use super::pixels::scatter;
+use super::robust::Normal;
+use crate::raster::{Plane, median};
 
 /// The full width at half maximum of a Gaussian, in deviations.
 pub(super) const FWHM_PER_SIGMA: f32 = 2.354_82;

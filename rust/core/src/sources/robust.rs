@@ -2,6 +2,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
+use crate::raster::median;
+
 /// The ratio of a Gaussian's deviation to its median absolute deviation.
 pub(super) const MAD_TO_SIGMA: f32 = 1.4826;
 /// The least deviation, in the frame's working unit: `f32` rounding must not pass for signal.
@@ -35,7 +37,7 @@ impl Normal {
         few.retain(|&value| value <= origin);
         let unit = (MAD_TO_SIGMA * (origin - median(&few))).max(LEAST_SIGMA);
         // Running counts, sums and sums of squares over a histogram make each round cost nothing.
-        let slot = |z: f64| (((z / SPAN + 0.5) * SLOTS as f64) as usize).min(SLOTS - 1);
+        let slot = |z: f64| (((z / SPAN + 0.5) * SLOTS as f64) as u32 as usize).min(SLOTS - 1);
         let mut sums = vec![[0.0; 3]; SLOTS];
         for z in values
             .iter()
@@ -82,44 +84,6 @@ fn truncated_moments(low: f64, high: f64) -> (f64, f64) {
     let mean = (density(low) - density(high)) / mass;
     let square = 1.0 + (low * density(low) - high * density(high)) / mass;
     (mean, (square - mean * mean).sqrt())
-}
-
-/// Turns a float's bits into an integer that sorts as it does, and back.
-#[inline(always)]
-fn flip(bits: i32) -> i32 {
-    bits ^ ((bits >> 31) as u32 >> 1) as i32
-}
-
-/// The median, or 0 of nothing.
-pub(super) fn median(values: &[f32]) -> f32 {
-    if values.is_empty() {
-        return 0.0;
-    }
-    let rank = values.len() / 2;
-    let even = values.len().is_multiple_of(2);
-    // Integers compare much faster than floats in their total order.
-    let mut keys: Vec<i32> = values
-        .iter()
-        .map(|value| flip(value.to_bits() as i32))
-        .collect();
-    let (below, &mut upper, _) = keys.select_nth_unstable(rank);
-    let lower = below
-        .iter()
-        .copied()
-        .max()
-        .filter(|_| even)
-        .unwrap_or(upper);
-    let [lower, upper] = [lower, upper].map(|key| f32::from_bits(flip(key) as u32));
-    lower.midpoint(upper)
-}
-
-/// The median of the values that are numbers.
-pub(super) fn median_of(values: impl Iterator<Item = f32>) -> f32 {
-    median(&values.filter(|value| value.is_finite()).collect::<Vec<_>>())
-}
-
-pub(super) fn maximum(values: &[f32]) -> f32 {
-    values.iter().copied().fold(f32::NEG_INFINITY, f32::max)
 }
 
 /// The non-negative garrote: 0 up to `threshold`, and then quickly `value` itself.

@@ -1,8 +1,10 @@
 //! Matched filters for stars and for ever larger galaxies, each in units of its own noise.
 
 use super::BIN;
-use super::plane::{Plane, for_each_row, interpolate};
+use super::blocks::Blocks;
 use super::robust::Normal;
+use super::strip::{LANES, Lanes, Strip};
+use crate::raster::{Plane, for_each_row, interpolate};
 use crate::{Result, pool};
 
 /// The number of filters. Each is twice as wide as the one before.
@@ -43,8 +45,8 @@ pub(super) struct Scales {
     pub noise_width: f32,
     /// The noise of the second filter, in working units.
     pub wide_sigma: f32,
-    /// The significance at each scale in blocks of 2 by 2 pixels; for stars, the highest in each.
-    pub blocks: Vec<Plane>,
+    /// For stars, it holds the highest significance in each block. The segmentation takes it away.
+    pub blocks: Blocks,
     /// One over the relative noise of each bin.
     pub sensitivity: Plane,
     /// For each bin, the light that was taken out of `smooth`.
@@ -94,31 +96,49 @@ impl Scales {
             sigma,
             noise_width,
             wide_sigma: 0.0,
-            blocks: Vec::new(),
+            blocks: Blocks::default(),
             halos,
             sensitivity,
         };
-        let highest = scales.pooled(
+        let wide = scales.wide_filters(sky_pixels)?;
+        scales.blocks = Blocks::from_rows(
+            wide[0].shape(),
             #[inline(always)]
-            |z, border| z * border,
-            #[inline(always)]
-            |a, b| if a > b { a } else { b },
+            |scale, y, row, scratch| match scale {
+                0 => scales.pool_row(
+                    y,
+                    row,
+                    scratch,
+                    |z, border| z * border,
+                    |a, b| if a > b { a } else { b },
+                ),
+                1 => row.copy_from_slice(wide[0].row(y)),
+                _ => {
+                    row.copy_from_slice(&wide[scale - 1].enlarged_row::<2>(y, scratch)[..row.len()])
+                }
+            },
         );
-        scales.blocks.push(highest);
-        scales.add_wide_filters(sky_pixels)?;
         Ok(scales)
     }
 
-    /// A cascade of Gaussians, each at half the resolution of the one before.
-    fn add_wide_filters(&mut self, sky_pixels: &[[usize; 2]]) -> Result<()> {
+    /// A cascade of Gaussians, each at half the resolution of the one before. The first comes at
+    /// the resolution of blocks, and the others at half of that.
+    fn wide_filters(&mut self, sky_pixels: &[[usize; 2]]) -> Result<Vec<Plane>> {
         let step = (0.75 * self.sigma.powi(2) - 0.0625).sqrt();
-        let mut input = self.pooled(
+        let mut input = Plane::from_rows(
+            self.smooth.shape().map(|extent| extent.div_ceil(2)),
             #[inline(always)]
-            |z, _| 0.25 * z.clamp(-CLIP, CLIP),
-            #[inline(always)]
-            |a, b| a + b,
+            |y, row, line| {
+                self.pool_row(
+                    y,
+                    row,
+                    line,
+                    |z, _| 0.25 * z.clamp(-CLIP, CLIP),
+                    |a, b| a + b,
+                )
+            },
         );
-        let mut shapes = Vec::new();
+        let (mut filters, mut shapes) = (Vec::new(), Vec::new());
         for scale in 1..SCALES {
             pool::checkpoint()?;
             let mut filter = input.blur(step)?;
@@ -131,10 +151,7 @@ impl Scales {
             if scale == 1 {
                 self.wide_sigma = noise.sigma * self.noise.sigma;
             }
-
-            input = filter
-                .map(|value| noise.standardise(value).clamp(-CLIP, CLIP))
-                .shrink::<2>();
+            input = filter.block_means_of::<2>(|value| noise.standardise(value).clamp(-CLIP, CLIP));
             let width = self.width(scale) / (1 << scale) as f32;
             // Enlarging to blocks will smooth the noise a little, and this makes up for it.
             let boost = 1.0 + [0.0, 0.0, 0.1, 0.125][scale] / (width * width);
@@ -144,51 +161,55 @@ impl Scales {
             filter.edit_rows(
                 #[inline(always)]
                 |y, row, _| {
+                    let gain = boost * down[y];
                     for (value, across) in row.iter_mut().zip(&across) {
-                        *value = noise.standardise(*value) * (boost * down[y]) * across;
+                        *value = noise.standardise(*value) * gain * across;
                     }
                 },
             );
             let shape = filter.shape();
-            for &finer in shapes.iter().rev() {
+            for &finer in shapes.iter().skip(1).rev() {
                 filter = filter.enlarge::<2>(finer);
             }
-            self.blocks.push(filter);
+            filters.push(filter);
             shapes.push(shape);
         }
-        Ok(())
+        Ok(filters)
     }
 
-    /// Joins `term(z, border gain)` of the stars' filter over each block.
-    fn pooled(
+    /// Joins `term(z, border gain)` of the stars' filter over each block of row `y`.
+    #[inline(always)]
+    fn pool_row(
         &self,
-        term: impl Fn(f32, f32) -> f32 + Sync,
-        join: impl Fn(f32, f32) -> f32 + Sync,
-    ) -> Plane {
+        y: usize,
+        row: &mut [f32],
+        line: &mut Vec<f32>,
+        term: impl Fn(f32, f32) -> f32,
+        join: impl Fn(f32, f32) -> f32,
+    ) {
         let [height, width] = self.smooth.shape();
         let [down, across] = &self.borders;
-        Plane::from_rows(
-            [height.div_ceil(2), width.div_ceil(2)],
-            #[inline(always)]
-            |y, row, line| {
-                let (top, bottom) = (2 * y, (2 * y + 1).min(height - 1));
-                line.resize(4 * self.sensitivity.width, 0.0);
-                let gains = line.as_chunks_mut::<BIN>().0.iter_mut();
-                gains
-                    .zip(self.sensitivity.row(top / BIN))
-                    .for_each(|(bin, &gain)| bin.fill(gain));
-                let pairs = self.smooth.row(top).iter().zip(self.smooth.row(bottom));
-                let (noise, above, below) = (self.noise, down[top], down[bottom]);
-                for ((slot, (a, b)), across) in line.iter_mut().zip(pairs).zip(across) {
-                    let [a, b] = [noise.standardise(a * *slot), noise.standardise(b * *slot)];
-                    *slot = join(term(a, above * across), term(b, below * across));
-                }
-                line[2 * row.len() - 1] = line[width - 1];
-                for (out, &[a, b]) in row.iter_mut().zip(line.as_chunks::<2>().0) {
-                    *out = join(a, b);
-                }
-            },
-        )
+        let (top, bottom) = (2 * y, (2 * y + 1).min(height - 1));
+        self.sensitivity_row(top, line);
+        let pairs = self.smooth.row(top).iter().zip(self.smooth.row(bottom));
+        let (noise, above, below) = (self.noise, down[top], down[bottom]);
+        for ((slot, (a, b)), across) in line.iter_mut().zip(pairs).zip(across) {
+            let [a, b] = [noise.standardise(a * *slot), noise.standardise(b * *slot)];
+            *slot = join(term(a, above * across), term(b, below * across));
+        }
+        line[2 * row.len() - 1] = line[width - 1];
+        for (out, &[a, b]) in row.iter_mut().zip(line.as_chunks::<2>().0) {
+            *out = join(a, b);
+        }
+    }
+
+    /// Sets `line` to the sensitivity at each pixel of a row, and up to the end of its last bin.
+    #[inline(always)]
+    pub fn sensitivity_row(&self, y: usize, line: &mut Vec<f32>) {
+        line.resize(BIN * self.sensitivity.width, 0.0);
+        let bins = line.as_chunks_mut::<BIN>().0.iter_mut();
+        bins.zip(self.sensitivity.row(y / BIN))
+            .for_each(|(bin, &gain)| bin.fill(gain));
     }
 
     /// Draws a measurement toward that of white noise, the more the fewer independent values it had.
@@ -234,35 +255,63 @@ impl Scales {
                 let value = self.smooth.at(y, x) * self.sensitivity.at(y / BIN, x / BIN);
                 self.noise.standardise(value) * (self.borders[0][y] * self.borders[1][x])
             }
-            _ => self.blocks[scale].at(y / 2, x / 2),
+            _ => self.blocks.at(scale, y / 2, x / 2),
         }
     }
 
+    /// The significance of a star at each pixel of a strip, with this share of the halo put back.
+    #[inline(always)]
+    pub fn along(&self, strip: &Strip, halo_share: f32) -> Lanes<f32> {
+        let (smooth, halos) = (strip.pixels(&self.smooth.values), strip.bins(&self.halos));
+        let (gains, borders) = (
+            strip.bins(&self.sensitivity),
+            strip.columns(&self.borders[1]),
+        );
+        let mut z = [0.0; LANES];
+        for lane in 0..LANES {
+            let border = self.borders[0][strip.y] * borders[lane];
+            let halo = halos[lane] * gains[lane] * self.noise.sigma.recip();
+            z[lane] =
+                self.noise.standardise(smooth[lane] * gains[lane]) * border + halo_share * halo;
+        }
+        z
+    }
+
     /// The significance between pixels, in units of the noise at `[y, x]`.
-    #[inline]
+    #[inline(always)]
     pub fn near(&self, scale: usize, [y, x]: [usize; 2], point: [f32; 2]) -> f32 {
         match scale {
-            0 => self
-                .noise
-                .standardise(self.smooth.sample(point, 1) * self.gain(y, x)),
-            _ => self.blocks[scale].sample(point, 2),
+            0 => {
+                let value = interpolate(
+                    point,
+                    self.smooth.shape(),
+                    #[inline(always)]
+                    |y, x| self.smooth.at(y, x),
+                );
+                self.noise.standardise(value * self.gain(y, x))
+            }
+            _ => self.blocks.near(scale, point),
         }
     }
 
     /// The significance of the Laplacian between pixels, in units of the noise at `[y, x]`.
     pub fn curvature_near(&self, [y, x]: [usize; 2], point: [f32; 2]) -> f32 {
-        let curvature = interpolate(point, self.smooth.shape(), |y, x| {
-            laplacian(&self.smooth, y, x)
-        });
+        let curvature = interpolate(
+            point,
+            self.smooth.shape(),
+            #[inline(always)]
+            |y, x| laplacian(&self.smooth, y, x),
+        );
         curvature * self.gain(y, x) / self.curvature_sigma
     }
 
     /// The detection image: each block's greatest significance over the scales, 0 below [`BASE`].
     pub fn levels(&self) -> Vec<u16> {
-        let mut levels = vec![0; self.blocks[0].values.len()];
+        let [height, width] = self.blocks.shape();
+        let mut levels = vec![0; height * width];
         for_each_row(
             &mut levels,
-            self.blocks[0].width,
+            width,
             #[inline(always)]
             |y, row, _| {
                 let (halos, gains) = (
@@ -278,9 +327,9 @@ impl Scales {
                 {
                     pair.fill(u16::from(halo * gain > LIT_HALO * self.noise.sigma));
                 }
-                for (filter, scale) in self.blocks.iter().zip(0_u8..) {
-                    for (level, z) in row.iter_mut().zip(filter.row(y)) {
-                        let bits = (z + BONUS * f32::from(scale)).max(0.0).to_bits();
+                for scale in 0..SCALES {
+                    for (level, z) in row.iter_mut().zip(self.blocks.row(scale, y)) {
+                        let bits = (z + BONUS * scale as f32).max(0.0).to_bits();
                         *level =
                             ((bits >> LEVEL_SHIFT).saturating_sub(LEVEL_ZERO) as u16).max(*level);
                     }
@@ -302,7 +351,7 @@ impl Scales {
 }
 
 /// Minus the Laplacian, so that it is positive on a peak.
-#[inline]
+#[inline(always)]
 pub(super) fn laplacian(image: &Plane, y: usize, x: usize) -> f32 {
     let vertical = image.at(y.saturating_sub(1), x) + image.at((y + 1).min(image.height - 1), x);
     let horizontal = image.at(y, x.saturating_sub(1)) + image.at(y, (x + 1).min(image.width - 1));

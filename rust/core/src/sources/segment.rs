@@ -7,11 +7,13 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::field::Field;
+use super::blocks::Blocks;
+use super::exposure::Exposure;
 use super::peaks::Candidate;
-use super::plane::{around, for_each_where};
+use super::pixels::around;
 use super::profile::Profile;
-use crate::Hierarchy;
+use crate::Tree;
+use crate::raster::{Run, for_each_row, for_each_where, runs};
 use crate::simd::dispatch;
 
 /// The side of the boxes within which every contender is tried at every pixel.
@@ -34,15 +36,91 @@ struct Claim {
 
 /// The label image, where source `k` is `k + 1`.
 pub(super) fn segment(
-    hierarchy: &Hierarchy<u16>,
+    tree: Tree,
     sources: &[Candidate],
     profiles: &[Profile],
-    Field {
-        scales, exposure, ..
-    }: &Field,
+    exposure: &Exposure,
+    blocks: Blocks,
 ) -> Vec<i32> {
-    let (tree, width) = (&hierarchy.tree, scales.smooth.width);
-    let blocks_across = scales.blocks[0].width;
+    let shape @ [height, width] = exposure.image.shape();
+    let [blocks_down, blocks_across] = blocks.shape();
+    let (owners, claims) = divide(tree, sources, profiles);
+    let mut bright = vec![false; blocks_down * blocks_across];
+    for_each_row(
+        &mut bright,
+        blocks_across,
+        #[inline(always)]
+        |y, row, _| {
+            row.iter_mut()
+                .zip(blocks.row(0, y))
+                .for_each(|(bright, &z)| *bright = z > BRIGHT);
+        },
+    );
+    let mut labels = blocks.into_labels(height * width);
+    let bands = labels.par_chunks_mut(BAND * width).enumerate();
+    bands.for_each(|(band, rows)| {
+        dispatch(
+            #[inline(always)]
+            || {
+                let (top, height) = (band * BAND, rows.len() / width);
+                let blocks_at = |y: usize| y / 2 * blocks_across..(y / 2 + 1) * blocks_across;
+                for (y, row) in (top..).zip(rows.chunks_mut(width)) {
+                    spread(&owners[blocks_at(y)], row, |owner| owner);
+                }
+                share_out(rows, top, width, [top..top + height, 0..width], &claims);
+                let mut limits = vec![0.0; width];
+                for (y, row) in (top..).zip(rows.chunks_mut(width)) {
+                    let limit = |bright| if bright { FARTHEST } else { 1.0 };
+                    spread(&bright[blocks_at(y)], &mut limits, limit);
+                    if let Some(weight) = &exposure.weight {
+                        for (limit, &w) in limits.iter_mut().zip(weight.row(y)) {
+                            *limit = if w > 0.0 { *limit } else { 0.0 };
+                        }
+                    }
+                    trim(y, row, &limits, profiles);
+                }
+            },
+        );
+    });
+    // However bright its neighbour, a source keeps the pixels right around its peak.
+    for (index, source) in sources.iter().enumerate().rev() {
+        for [y, x] in around(source.seed, shape).filter(|&[y, x]| exposure.is_valid(y, x)) {
+            labels[y * width + x] = index as i32 + 1;
+        }
+    }
+    for (source, id) in sources.iter().zip(1..) {
+        labels[source.seed[0] * width + source.seed[1]] = id;
+    }
+    labels
+}
+
+/// Clears the labels where their profiles have faded to the `limits`: the wide filters spread a
+/// source's light far beyond where it has any.
+#[inline(always)]
+fn trim(y: usize, row: &mut [i32], limits: &[f32], profiles: &[Profile]) {
+    for Run { value, columns, .. } in runs(row, row.len(), |label| label > 0) {
+        let (profile, first) = (profiles[value as usize - 1], columns.start as f32);
+        let pixels = row[columns.clone()].iter_mut().zip(&limits[columns]);
+        for (step, (label, &limit)) in pixels.enumerate() {
+            let is_lit = profile.fading([y as f32, first + step as i32 as f32]) < limit;
+            *label = if is_lit { *label } else { 0 };
+        }
+    }
+}
+
+/// Gives each pixel of a row the `value` of its block.
+#[inline(always)]
+fn spread<B: Copy, T: Copy>(blocks: &[B], row: &mut [T], value: impl Fn(B) -> T) {
+    let (pairs, odd) = row.as_chunks_mut::<2>();
+    for (pair, &block) in pairs.iter_mut().zip(blocks) {
+        *pair = [value(block); 2];
+    }
+    odd.fill(value(blocks[blocks.len() - 1]));
+}
+
+/// Each block's source, or minus the number of its island if several share it, and their claims.
+fn divide(tree: Tree, sources: &[Candidate], profiles: &[Profile]) -> (Vec<i32>, Vec<Claim>) {
+    let blocks_across = tree.grid().extents()[2];
     // The sky is one more node, after the last.
     let sky = tree.len();
     let node = |source: &Candidate| {
@@ -93,53 +171,7 @@ pub(super) fn segment(
         })
         .collect();
     claims.sort_by_key(|claim| claim.island);
-    let mut labels = vec![0; scales.smooth.values.len()];
-    labels
-        .par_chunks_mut(BAND * width)
-        .enumerate()
-        .for_each(|(band, rows)| {
-            let (top, height) = (band * BAND, rows.len() / width);
-            for (y, row) in (top..).zip(rows.chunks_mut(width)) {
-                let blocks = &blocks[y / 2 * blocks_across..][..blocks_across];
-                row.as_chunks_mut::<2>()
-                    .0
-                    .iter_mut()
-                    .zip(blocks)
-                    .for_each(|(pair, &label)| *pair = [label; 2]);
-                row[width - 1] = blocks[blocks_across - 1];
-            }
-            share_out(rows, top, width, [top..top + height, 0..width], &claims);
-            // The wide filters spread a source's light far beyond where it has any.
-            let mut outside = Vec::new();
-            for (y, row) in (top..).zip(rows.chunks_mut(width)) {
-                for_each_where(
-                    row,
-                    width,
-                    |id| id > 0,
-                    |_, x, id| {
-                        let fading = profiles[id as usize - 1].fading([y as f32, x as f32]);
-                        let lit = fading < 1.0
-                            || (fading < FARTHEST && scales.blocks[0].at(y / 2, x / 2) > BRIGHT);
-                        if !(lit && exposure.is_valid(y, x)) {
-                            outside.push(x);
-                        }
-                    },
-                );
-                outside.drain(..).for_each(|x| row[x] = 0);
-            }
-        });
-    // However bright its neighbour, a source keeps the pixels right around its peak.
-    for (index, source) in sources.iter().enumerate().rev() {
-        for [y, x] in
-            around(source.seed, scales.smooth.shape()).filter(|&[y, x]| exposure.is_valid(y, x))
-        {
-            labels[y * width + x] = index as i32 + 1;
-        }
-    }
-    for (source, id) in sources.iter().zip(1..) {
-        labels[source.seed[0] * width + source.seed[1]] = id;
-    }
-    labels
+    (blocks, claims)
 }
 
 /// The first and last row and column, in pixels, of each island's shared blocks.
@@ -166,6 +198,9 @@ fn share_out(
     spans: [Range<usize>; 2],
     claims: &[Claim],
 ) {
+    let corners = spans
+        .each_ref()
+        .map(|span| [span.start as f32, (span.end - 1) as f32]);
     let mut left = Vec::new();
     for rivals in claims.chunk_by(|a, b| a.island == b.island) {
         let [down, across] = rivals[0].bounds;
@@ -175,12 +210,12 @@ fn share_out(
             .all(|(&[first, last], span)| first < span.end && last >= span.start)
         {
             let enough = rivals.iter().fold(f32::MAX, |least, claim| {
-                least.min(claim.profile.dimness_range(&spans)[1])
+                least.min(claim.profile.dimness_range(corners)[1])
             });
             left.extend(
                 rivals
                     .iter()
-                    .filter(|claim| claim.profile.dimness_range(&spans)[0] <= enough),
+                    .filter(|claim| claim.profile.dimness_range(corners)[0] <= enough),
             );
         }
     }
@@ -215,12 +250,19 @@ fn settle(rows: &mut [i32], top: usize, width: usize, spans: &[Range<usize>; 2],
         let mut islands = [0; BOX];
         islands[..row.len()].copy_from_slice(row);
         let (mut winners, mut least) = (islands, [f32::INFINITY; BOX]);
-        for claim in claims {
+        // By value, or the compiler picks among addresses and then gathers the ids.
+        for &Claim {
+            id,
+            island,
+            profile,
+            ..
+        } in claims
+        {
             for lane in 0..BOX {
-                let cost = claim.profile.dimness([y as f32, columns[lane]]);
-                let wins = (islands[lane] == claim.island) & (cost < least[lane]);
+                let cost = profile.dimness([y as f32, columns[lane]]);
+                let wins = (islands[lane] == island) & (cost < least[lane]);
                 least[lane] = if wins { cost } else { least[lane] };
-                winners[lane] = if wins { claim.id } else { winners[lane] };
+                winners[lane] = if wins { id } else { winners[lane] };
             }
         }
         row.copy_from_slice(&winners[..row.len()]);

@@ -20,7 +20,6 @@ pub(super) fn select(
         .collect();
     order.sort_by(|&a, &b| candidates[b].rarity.total_cmp(&candidates[a].rarity));
     let (mut sources, mut taken) = (Vec::new(), FxHashSet::default());
-
     for index in order {
         let mut source = candidates[index].clone();
         let Some((seed, is_hidden)) = nearest_valid(&source, exposure, reach) else {
@@ -35,7 +34,6 @@ pub(super) fn select(
         }
         if taken.insert(seed) {
             source.seed = seed;
-
             sources.push(source);
         }
     }

@@ -4,9 +4,10 @@
 //! quantised values, an error that is large beside a faint galaxy.
 
 use super::exposure::Exposure;
-use super::plane::{Plane, scatter};
-use super::robust::{MAD_TO_SIGMA, Normal, garrote, median, median_of};
+use super::pixels::scatter;
+use super::robust::{MAD_TO_SIGMA, Normal, garrote};
 use super::{BIN, CELL};
+use crate::raster::{Plane, median_of};
 use crate::simd::dispatch;
 use crate::{Result, pool};
 
@@ -40,9 +41,11 @@ pub(super) fn subtract(
         let sources = source_mask(&residual.zip(sensitivity, |value, gain| value * gain))?;
         free = weights.zip(&sources, |w, near| if near < MARGIN { w } else { 0.0 });
         let sums = means.zip(&free, |mean, w| if w > 0.0 { mean * w } else { 0.0 });
-        let cell_weights = free.shrink::<CELL>();
+        let cell_weights = free.block_means::<CELL>();
         if cell_weights.values.iter().any(|&w| w > 0.0) {
-            let cells = sums.shrink::<CELL>().zip(&cell_weights, |sum, w| sum / w);
+            let cells = sums
+                .block_means::<CELL>()
+                .zip(&cell_weights, |sum, w| sum / w);
             sky = continued(&smooth_surface(&cells, &cell_weights)?, means.shape());
         }
     }
@@ -70,11 +73,11 @@ pub(super) fn subtract(
 /// The light in sky-subtracted `bins` that is smoother than the widest filter: the halos of bright
 /// stars and large galaxies. It is 0 where noise could explain it.
 pub(super) fn halos(bins: &Plane) -> Result<Plane> {
-    let cells = bins.reduce_blocks(CELL, median);
-    let mut halos = cells.rank_filter(2, median).blur(1.0)?;
+    let cells = bins.block_medians(CELL);
+    let mut halos = cells.median_filter(2).blur(1.0)?;
     let errors = |halos: &Plane| cells.zip(halos, |cell, halo| cell - halo);
     for _ in 0..2 {
-        let step = errors(&halos).rank_filter(1, median).blur(1.0)?;
+        let step = errors(&halos).median_filter(1).blur(1.0)?;
         halos = halos.zip(&step, |halo, step| halo + step);
     }
     let noise = MAD_TO_SIGMA * median_of(errors(&halos).values.into_iter().map(f32::abs));
@@ -84,11 +87,11 @@ pub(super) fn halos(bins: &Plane) -> Result<Plane> {
 
 /// Medians of cells, then of their neighbourhoods: it follows vignetting, but few galaxies.
 fn rough_sky(means: &Plane) -> Plane {
-    let cells = means.reduce_blocks(CELL, median);
+    let cells = means.block_medians(CELL);
     let slope = slope(&cells);
     let flat = cells
         .zip(&slope, |cell, slope| cell - slope)
-        .rank_filter(2, median);
+        .median_filter(2);
     flat.zip(
         &slope,
         |cell, slope| if cell.is_nan() { slope } else { cell + slope },
@@ -147,7 +150,6 @@ fn smooth_surface(cells: &Plane, weights: &Plane) -> Result<Plane> {
     for sigma in CORRECTIONS {
         let errors = cells.zip(&surface, |cell, surface| cell - surface);
         let sums = errors.zip(weights, |error, w| if w > 0.0 { error * w } else { 0.0 });
-
         let step = sums.blur(sigma)?.zip(&weights.blur(sigma)?, |sum, w| {
             sum / (w + DAMPING * typical)
         });

@@ -4,10 +4,9 @@
 //! chosen on DRIVE's training images and on copies of them with blur, shading and drawn lesions.
 
 use super::lines::{Line, Profile, strongest};
-use super::plane::{Plane, pixelwise, quantile};
 use crate::Result;
 use crate::error::ensure;
-use crate::raster::{closing, dilation, erosion, opening};
+use crate::raster::{Plane, closing, dilation, erosion, opening, pixelwise, quantile};
 
 /// The width of the field of view, in pixels, for which [`evidence`] is made.
 pub const FIELD_DIAMETER: usize = 540;
@@ -88,7 +87,7 @@ fn squash(value: f32) -> f32 {
 
 /// The logarithm, signed so that vessels are high. It makes contrast independent of the lighting.
 fn log_signal(green: &Plane, inner: &Plane, bright: bool) -> Plane {
-    let sample = green.sample(inner);
+    let sample = green.sample_in(inner);
     let total: f64 = sample.iter().map(|&g| f64::from(g.max(0.0))).sum();
     let typical = ((total / sample.len() as f64) as f32).max(f32::MIN_POSITIVE);
     let sign = if bright { 1.0 } else { -1.0 };
@@ -171,7 +170,8 @@ impl Relief {
         };
         let smooth = signal.blur(0.54)?;
         let detail = narrow(&smooth)?;
-        let [middling, strong] = [0.88, 0.995].map(|share| quantile(detail.sample(inner), share));
+        let [middling, strong] =
+            [0.88, 0.995].map(|share| quantile(detail.sample_in(inner), share));
         // Where vessels are sparse, the first quantile is the ground's.
         let per_unit = middling.max(strong / 5.0).max(FAINTEST).recip();
         let [sharp, smooth, detail] =
@@ -246,7 +246,7 @@ fn least_slope(image: &Plane) -> Result<Plane> {
             .max(0.0)
             .sqrt()
     })
-    .resize(image.shape)
+    .resize(image.shape())
 }
 
 /// The second pass, on the first one's vessels: a long course and a narrow gap (the bright line
@@ -269,10 +269,10 @@ fn in_context(first: &Plane, relief: &Relief, field: &Plane) -> Result<Plane> {
     Ok(pixelwise(
         [
             first,
-            &course.resize(first.shape)?,
+            &course.resize(first.shape())?,
             &vessel.filter(closing, 1.5)?,
             &vessel,
-            &roughness.resize(first.shape)?,
+            &roughness.resize(first.shape())?,
             &skirt,
         ],
         |[first, course, closed, vessel, roughness, skirt]| {

@@ -3,10 +3,9 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
-use super::plane::{Plane, pixelwise, quantile};
 use crate::attributes::{area, bounding_box};
 use crate::build::max_tree;
-use crate::raster::{dilation, erosion, opening};
+use crate::raster::{Plane, dilation, erosion, opening, pixelwise, quantile};
 use crate::{Grid, Result};
 
 /// Larger pictures are shrunk to this many pixels a side, or fewer, for the search.
@@ -32,7 +31,7 @@ pub fn field_of_view(brightness: &[f32], shape: [usize; 2]) -> Result<Option<Vec
         return Ok(None);
     };
     // Scanned film and stray light give a surround that slopes.
-    let slope = Plane::new("corners", &corners, [2, 2])?.resize(small.shape)?;
+    let slope = Plane::new("corners", &corners, [2, 2])?.resize(small.shape())?;
     let light = pixelwise([&small, &slope], |[x, base]| {
         (x - base) / (retina - surround)
     });
@@ -48,7 +47,7 @@ pub fn field_of_view(brightness: &[f32], shape: [usize; 2]) -> Result<Option<Vec
     }
     // A field is convex but for the camera's notch. So a hole belongs to it, and so does a bay if
     // it is a shadow rather than the surround beside the notch.
-    let [height, width] = piece.shape;
+    let [height, width] = piece.shape();
     let rows = (0..height).map(|y| (y * width..(y + 1) * width).step_by(1));
     let columns = (0..width).map(|x| (x..height * width).step_by(width));
     let field = pixelwise(
@@ -77,7 +76,7 @@ struct Levels {
 impl Levels {
     /// `None` unless the corners are alike, and darker than the rest or white.
     fn of(image: &Plane) -> Option<Self> {
-        let [height, width] = image.shape;
+        let [height, width] = image.shape();
         let side = height.min(width).div_ceil(16);
         let (bottom, right) = (height - side, width - side);
         let patches = [[0, 0], [0, right], [bottom, 0], [bottom, right]].map(|[top, left]| {
@@ -122,11 +121,11 @@ fn is_aperture(piece: &Plane, light: &Plane) -> Result<bool> {
     });
     let extremes = [&light.filter(dilation, 4.0)?, &light.filter(erosion, 4.0)?];
     let jump = quantile(
-        pixelwise(extremes, |[high, low]| high - low).sample(&rim),
+        pixelwise(extremes, |[high, low]| high - low).sample_in(&rim),
         0.5,
     );
 
-    let [height, width] = piece.shape;
+    let [height, width] = piece.shape();
     let points = |plane: &Plane| -> Vec<[f64; 2]> {
         let set = (0..height * width).filter(|&at| plane.values[at] > 0.0);
         set.map(|at| [(at / width) as f64, (at % width) as f64])
@@ -145,7 +144,7 @@ fn is_aperture(piece: &Plane, light: &Plane) -> Result<bool> {
 /// The largest piece of a binary image, if it is as large and as compact as a field of view.
 fn round_piece(lit: &Plane) -> Result<Option<Plane>> {
     let binary: Vec<u8> = lit.values.iter().map(|&x| x as u8).collect();
-    let tree = max_tree(&binary, Grid::new(&lit.shape)?, None)?.tree;
+    let tree = max_tree(&binary, Grid::new(&lit.shape())?, None)?.tree;
     let areas = area(&tree)?;
     let Some(largest) = (1..tree.len()).max_by_key(|&node| areas[node]) else {
         return Ok(None);
@@ -155,7 +154,7 @@ fn round_piece(lit: &Plane) -> Result<Option<Plane>> {
     let (short, long) = (rows.min(columns), rows.max(columns));
     let round = 2 * areas[largest] as usize >= rows * columns
         && 5 * short >= 2 * long
-        && 4 * short >= lit.shape[0].min(lit.shape[1]);
+        && 4 * short >= lit.shape()[0].min(lit.shape()[1]);
     let inside = tree
         .node_map()
         .iter()

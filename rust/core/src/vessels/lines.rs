@@ -5,8 +5,7 @@ use std::f32::consts::PI;
 
 use rayon::prelude::*;
 
-use super::plane::Plane;
-use crate::raster::{BAND, Tap, mirror, mirror_margins, weighted_sum};
+use crate::raster::{BAND, Plane, Tap, mirror, mirror_margins, weighted_sum};
 use crate::{Result, pool, simd};
 
 /// What a filter does across its direction. Along it, each is a Gaussian.
@@ -79,7 +78,7 @@ pub(super) fn strongest(
     lines: &[Line],
     directions: usize,
 ) -> Result<Plane> {
-    let width = image.shape[1];
+    let width = image.width;
     let extents = lines.iter().flat_map(Line::extent);
     let margin = extents.fold(0.0, f32::max) as usize;
     let (padded, stride) = (pad(image, margin), width + 2 * margin);
@@ -132,7 +131,7 @@ fn keep_strongest(window: &[f32], kernels: &[Vec<Tap>], unsigned: bool, best: &m
 }
 
 fn pad(image: &Plane, margin: usize) -> Vec<f32> {
-    let [height, width] = image.shape;
+    let [height, width] = image.shape();
     let stride = width + 2 * margin;
     let mut padded = vec![0.0; (height + 2 * margin) * stride];
     for (y, row) in (-(margin as isize)..).zip(padded.chunks_mut(stride)) {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::skeleton::{Point, Skeleton};
 use crate::raster::ensure_plane;
-use crate::{Result, pool};
+use crate::{Result, pool, simd};
 
 /// Spurs can hide behind spurs, but not deeply.
 const PRUNING_ROUNDS: usize = 3;
@@ -35,7 +35,7 @@ pub fn segments(depth: &[f32], skeleton: &[bool], shape: [usize; 2]) -> Result<V
     ensure_plane("depth", depth, shape)?;
     ensure_plane("skeleton", skeleton, shape)?;
     let mask = Mask { depth, shape };
-    let mut skeleton = Skeleton::new(skeleton, shape[1]);
+    let mut skeleton = Skeleton::new(skeleton, shape);
     let mut paths = skeleton.paths();
     for _ in 0..PRUNING_ROUNDS {
         let spurs: Vec<Point> = (paths.iter())
@@ -48,14 +48,20 @@ pub fn segments(depth: &[f32], skeleton: &[bool], shape: [usize; 2]) -> Result<V
         if spurs.is_empty() {
             break;
         }
-        skeleton.remove(spurs.into_iter());
+        skeleton.remove(&spurs);
         paths = skeleton.paths();
         pool::checkpoint()?;
     }
     paths
         .par_iter()
         .filter(|path| !is_within_forks(path, &skeleton, &mask))
-        .map(|path| pool::checkpoint().map(|()| measure(path, &skeleton, &mask)))
+        .map(|path| {
+            pool::checkpoint()?;
+            Ok(simd::dispatch(
+                #[inline(always)]
+                || measure(path, &skeleton, &mask),
+            ))
+        })
         .collect()
 }
 
@@ -65,32 +71,44 @@ struct Mask<'a> {
 }
 
 impl Mask<'_> {
-    fn depth(&self, [y, x]: Point) -> f64 {
+    /// The depth, or 0 outside the image.
+    #[inline(always)]
+    fn at(&self, y: i32, x: i32) -> f32 {
         let [height, width] = self.shape;
         let inside = (y as usize) < height && (x as usize) < width;
-        let depth = if inside {
+        if inside {
             self.depth[y as usize * width + x as usize]
         } else {
             0.0
-        };
-        f64::from(depth).min((height + width) as f64)
+        }
+    }
+
+    fn depth(&self, [y, x]: Point) -> f64 {
+        f64::from(self.at(y, x)).min((self.shape[0] + self.shape[1]) as f64)
     }
 
     /// The mask, interpolated linearly between pixel centres.
+    #[inline(always)]
     fn cover(&self, [y, x]: [f64; 2]) -> f64 {
         let (top, left) = (y.floor(), x.floor());
-        let set = |dy, dx| f64::from(self.depth([top as i32 + dy, left as i32 + dx]) > 0.0);
-        let row = |dy| set(dy, 0) + (x - left) * (set(dy, 1) - set(dy, 0));
-        row(0) + (y - top) * (row(1) - row(0))
+        let (row, column) = (top as i32, left as i32);
+        let set = |dy, dx| f64::from(self.at(row + dy, column + dx) > 0.0);
+        let [a, b, c, d] = [set(0, 0), set(0, 1), set(1, 0), set(1, 1)];
+        let (upper, lower) = (a + (x - left) * (b - a), c + (x - left) * (d - c));
+        upper + (y - top) * (lower - upper)
     }
 
     /// The integral of the mask from `centre` to the wall, along the unit vector `towards`.
+    #[inline(always)]
     fn half_width(&self, centre: [f64; 2], towards: [f64; 2], limit: f64) -> f64 {
         let mut previous = 0.0;
         let mut covered = 0.0;
         for step in 0..(limit / STEP) as usize {
             let distance = (step as f64 + 0.5) * STEP;
-            let cover = self.cover([0, 1].map(|axis| centre[axis] + distance * towards[axis]));
+            let cover = self.cover([
+                centre[0] + distance * towards[0],
+                centre[1] + distance * towards[1],
+            ]);
             // Past the wall, a rise is the next vessel.
             if distance > 1.0 && previous < 0.5 && cover >= previous {
                 break;
@@ -145,25 +163,27 @@ fn centre_line(path: &[Point]) -> Vec<[f64; 2]> {
     line
 }
 
+#[inline(always)]
 fn measure(path: &[Point], skeleton: &Skeleton, mask: &Mask) -> Segment {
     let line = centre_line(path);
     let last = line.len() - 1;
     let [head, tail] = fork_radii(path, skeleton, mask).map(|radius| radius as usize);
-    let mut widths: Vec<f64> = (head..=last - tail)
-        .map(|at| {
-            let (behind, ahead) = (line[at.saturating_sub(2)], line[(at + 2).min(last)]);
-            let span = distance(behind, ahead).max(f64::MIN_POSITIVE);
-            let normal = [(ahead[1] - behind[1]) / span, (behind[0] - ahead[0]) / span];
-            let limit = 1.5 * mask.depth(path[at]) + 2.0;
-            // Every other cut is half a step on: cuts through pixel centres misjudge a diagonal.
-            let next = line[(at + at % 2).min(last)];
-            let centre = [0, 1].map(|axis| 0.5 * (line[at][axis] + next[axis]));
+    let mut widths = Vec::with_capacity(line.len());
+    for at in head..=last - tail {
+        let (behind, ahead) = (line[at.saturating_sub(2)], line[(at + 2).min(last)]);
+        let span = distance(behind, ahead).max(f64::MIN_POSITIVE);
+        let normal = [(ahead[1] - behind[1]) / span, (behind[0] - ahead[0]) / span];
+        let limit = 1.5 * mask.depth(path[at]) + 2.0;
+        // Every other cut is half a step on: cuts through pixel centres misjudge a diagonal.
+        let next = line[(at + at % 2).min(last)];
+        let centre = [0, 1].map(|axis| 0.5 * (line[at][axis] + next[axis]));
+        widths.push(
             mask.half_width(centre, normal, limit)
-                + mask.half_width(centre, normal.map(|step| -step), limit)
-        })
-        .collect();
+                + mask.half_width(centre, normal.map(|step| -step), limit),
+        );
+    }
     // A trimmed mean ignores bulges, yet resolves fractions of a pixel, unlike a median.
-    widths.sort_by(f64::total_cmp);
+    widths.sort_unstable_by(f64::total_cmp);
     let trimmed = &widths[widths.len() / 10..widths.len() - widths.len() / 10];
     let length = length(&line);
     Segment {

@@ -6,7 +6,6 @@ mod enhance;
 mod field;
 mod lines;
 mod measure;
-mod plane;
 mod skeleton;
 
 pub use enhance::{FIELD_DIAMETER, evidence, top_hat};
