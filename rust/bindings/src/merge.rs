@@ -15,7 +15,7 @@ use treemorph::merge::{
 use treemorph::{Grid, Pixel, Result};
 
 use crate::arrays::{Array, banded_grid, optional_slice, slice, to_array, with_pixels};
-use crate::runtime::{raise, run};
+use crate::runtime::{raise, run, run_here};
 use crate::tree::{Built, built};
 
 /// A region's number at each pixel, and the painted image if it was asked for.
@@ -48,9 +48,16 @@ impl<'py> Input<'py> {
     /// Takes a trait object, so that the dispatch on dtype compiles once.
     fn open(&self, job: &mut (dyn FnMut(&Image) -> Result<()> + Send)) -> PyResult<()> {
         let ((grid, channels), valid) = (self.layout()?, optional_slice(&self.1)?);
-        with_pixels!(self.0, |pixels| run(self.0.py(), self.3, || {
-            job(&Image::new(pixels, grid, channels, valid)?)
-        }))
+        // Waking a worker would add much to the time of a small image.
+        let is_small = grid.size() <= merge::SERIAL_PIXELS && channels <= 4;
+        with_pixels!(self.0, |pixels| {
+            let mut job = || job(&Image::new(pixels, grid, channels, valid)?);
+            if is_small {
+                run_here(self.0.py(), &mut job)
+            } else {
+                run(self.0.py(), self.3, &mut job)
+            }
+        })
     }
 
     fn simplify(

@@ -1,5 +1,6 @@
 //! Sequential binary classification of pairs of regions (sections 2 and 4 of the paper).
 
+use std::hint::select_unpredictable;
 use std::ops::AddAssign;
 
 use super::graph::{Edge, Graph, Walk};
@@ -12,6 +13,8 @@ use crate::{Pixel, Result, pool};
 const GROWTH: f64 = 1.1;
 /// Steps between two looks at the cancel flag.
 const CHECK_EVERY: usize = 1024;
+/// Pairs that are judged together at the start.
+pub(super) const BATCH: usize = 32;
 
 /// A region model, a merging order and a merging criterion.
 pub trait Operator {
@@ -23,8 +26,23 @@ pub trait Operator {
     /// merges, and every pair is before merging stops.
     const EXACT_DEGREE: usize;
 
+    /// Whether to keep each pair's decision until one of its regions changes. That pays if
+    /// [`judge`](Self::judge) is slow, and is right if it depends on nothing but the pair.
+    const REMEMBERS: bool = false;
+
     /// Whether and how soon a pair should merge.
     fn judge(&mut self, pair: Pair<Self::Boundary>) -> Decision;
+
+    /// Adds the decision on each of `pairs` to `decisions`, for an operator that can do that faster.
+    fn judge_all<'a>(
+        &mut self,
+        pairs: impl Iterator<Item = Pair<'a, Self::Boundary>>,
+        decisions: &mut Vec<Decision>,
+    ) where
+        Self::Boundary: 'a,
+    {
+        decisions.extend(pairs.map(|pair| self.judge(pair)));
+    }
 
     /// Makes the pair's first region the union of the two.
     fn absorb(&mut self, pair: Pair<Self::Boundary>);
@@ -95,14 +113,17 @@ pub(super) fn merge<O: Operator>(
         area,
         judged_area: area,
     };
+    let graph = Graph::new(areas.len(), edges);
     let engine = Engine {
         operator,
-        graph: Graph::new(areas.len(), edges),
+        queue: Queue::new(graph.edges.len()),
+        memory: vec![Memory::default(); if O::REMEMBERS { graph.edges.len() } else { 0 }],
+        graph,
         regions: areas.iter().map(region).collect(),
-        queue: Queue::default(),
         sieve: sieve as f64,
         overdue: Vec::new(),
         changed: Vec::new(),
+        decisions: Vec::new(),
     };
     engine.run(until)
 }
@@ -133,6 +154,30 @@ struct Region {
     judged_area: u32,
 }
 
+#[inline(always)]
+fn pair<'a, B>(graph: &'a Graph<B>, regions: &[Region], edge: usize) -> Pair<'a, B> {
+    let Edge {
+        ends: [a, b],
+        boundary,
+        ..
+    } = &graph.edges[edge];
+    let ends = [*a as usize, *b as usize];
+    Pair {
+        regions: ends,
+        areas: ends.map(|region| f64::from(regions[region].area)),
+        boundary,
+    }
+}
+
+/// An edge's latest judgement.
+#[derive(Clone, Copy, Default)]
+struct Memory {
+    /// The pair's area then, which any merge at either end raises.
+    area: u32,
+    key: u64,
+    cost: f64,
+}
+
 /// A pair is queued again at once if its key falls. If the key rises, the old entry stays, and the
 /// pair is judged again when that comes up; most pairs are gone by then.
 struct Engine<'a, O: Operator> {
@@ -143,16 +188,20 @@ struct Engine<'a, O: Operator> {
     sieve: f64,
     /// Regions that have grown since all their pairs were judged.
     overdue: Vec<usize>,
+    /// The edges to review next, and room for their decisions.
     changed: Vec<usize>,
+    decisions: Vec<Decision>,
+    /// For each edge, if the operator asks for it.
+    memory: Vec<Memory>,
 }
 
 impl<O: Operator> Engine<'_, O> {
     fn run(mut self, until: Until) -> Result<Merges> {
-        for edge in 0..self.graph.edges.len() {
-            if edge % CHECK_EVERY == 0 {
-                pool::checkpoint()?;
-            }
-            self.review(edge);
+        let edges = self.graph.edges.len();
+        for first in (0..edges).step_by(BATCH) {
+            pool::checkpoint()?;
+            self.changed.extend(first..edges.min(first + BATCH));
+            self.review();
         }
         let mut merges = Vec::with_capacity(self.regions.len());
         let mut accepted = None;
@@ -164,7 +213,13 @@ impl<O: Operator> Engine<'_, O> {
         while self.regions.len() - merges.len() > fewest
             && let Some((queued, edge)) = self.next_in_queue()
         {
-            let (key, cost) = self.judge(edge);
+            let (key, cost) = match self.memory.get(edge) {
+                Some(memory) if memory.area == self.area_of(edge) => (memory.key, memory.cost),
+                _ => {
+                    let decision = self.operator.judge(pair(&self.graph, &self.regions, edge));
+                    (self.note(edge, decision), decision.cost)
+                }
+            };
             let stops = accepted.is_none() && key >> VERDICT_SHIFT == Verdict::Reject as u64;
             if key > queued {
                 self.enqueue(edge, key);
@@ -201,26 +256,28 @@ impl<O: Operator> Engine<'_, O> {
         Some((key, edge as usize))
     }
 
-    /// The pair's key in the queue, and its cost.
-    #[inline]
-    fn judge(&mut self, edge: usize) -> (u64, f64) {
-        let Edge { ends, boundary, .. } = &self.graph.edges[edge];
-        let regions = ends.map(|end| end as usize);
-        let areas = regions.map(|region| f64::from(self.regions[region].area));
-        let decision = self.operator.judge(Pair {
-            regions,
-            areas,
-            boundary,
-        });
-        let verdict = if decision.log_odds > 0.0 {
-            Verdict::Merge
-        } else if areas[0].min(areas[1]) < self.sieve {
-            Verdict::Sieve
-        } else {
-            Verdict::Reject
-        };
+    fn area_of(&self, edge: usize) -> u32 {
+        let [a, b] = self.graph.edges[edge].ends;
+        self.regions[a as usize].area + self.regions[b as usize].area
+    }
+
+    /// Returns the key in the queue that a decision gives a pair.
+    #[inline(always)]
+    fn note(&mut self, edge: usize, decision: Decision) -> u64 {
+        let areas = pair(&self.graph, &self.regions, edge).areas;
+        let is_small = areas[0].min(areas[1]) < self.sieve;
+        let otherwise = select_unpredictable(is_small, Verdict::Sieve, Verdict::Reject);
+        let verdict = select_unpredictable(decision.log_odds > 0.0, Verdict::Merge, otherwise);
         let key = (verdict as u64) << VERDICT_SHIFT | decision.cost.key() >> (64 - VERDICT_SHIFT);
-        (key, decision.cost)
+        let cost = decision.cost;
+        if O::REMEMBERS {
+            self.memory[edge] = Memory {
+                area: self.area_of(edge),
+                key,
+                cost,
+            };
+        }
+        key
     }
 
     #[inline]
@@ -229,21 +286,30 @@ impl<O: Operator> Engine<'_, O> {
         self.queue.push((key, edge as u32));
     }
 
-    #[inline]
-    fn review(&mut self, edge: usize) {
-        let (key, _) = self.judge(edge);
-        if key < self.graph.edges[edge].queued {
-            self.enqueue(edge, key);
+    /// Judges the `changed` edges, and only then acts on any, so that the judgements can overlap.
+    fn review(&mut self) {
+        let pairs = self
+            .changed
+            .iter()
+            .map(|&edge| pair(&self.graph, &self.regions, edge));
+        self.operator.judge_all(pairs, &mut self.decisions);
+        while let Some((edge, decision)) = self.changed.pop().zip(self.decisions.pop()) {
+            let key = self.note(edge, decision);
+            if key < self.graph.edges[edge].queued {
+                self.enqueue(edge, key);
+            }
         }
     }
 
     fn review_all(&mut self, region: usize) {
+        self.changed.clear();
         let Region { area, judged_area } = &mut self.regions[region];
         if std::mem::replace(judged_area, *area) != *area {
             let mut walk = Walk::around(region);
             while let Some(edge) = self.graph.step(&mut walk) {
-                self.review(edge);
+                self.changed.push(edge);
             }
+            self.review();
         }
     }
 
@@ -273,9 +339,8 @@ impl<O: Operator> Engine<'_, O> {
             if before.area == before.judged_area {
                 self.overdue.push(kept);
             }
-            while let Some(edge) = self.changed.pop() {
-                self.review(edge);
-            }
+            self.changed.reverse();
+            self.review();
         }
         regions
     }

@@ -171,13 +171,23 @@ impl<T: Pixel> Samples for &[T] {
     }
 
     fn mark_equal(&self, run: Run, channels: usize, equal: &mut [bool]) {
-        let here = self[run.first * channels..].chunks_exact(channels);
-        let there = self[(run.first + run.offset) * channels..].chunks_exact(channels);
-        for ((equal, here), there) in equal.iter_mut().zip(here).zip(there) {
-            *equal = here
-                .iter()
-                .zip(there)
-                .fold(true, |all, (a, b)| all & (a == b));
+        // A constant number of channels lets the loop over them unroll.
+        match channels {
+            1 => mark_equal(self, run, 1, equal),
+            3 => mark_equal(self, run, 3, equal),
+            _ => mark_equal(self, run, channels, equal),
         }
+    }
+}
+
+#[inline(always)]
+fn mark_equal<T: Pixel>(samples: &[T], run: Run, channels: usize, equal: &mut [bool]) {
+    let here = samples[run.first * channels..].chunks_exact(channels);
+    let there = samples[(run.first + run.offset) * channels..].chunks_exact(channels);
+    for ((equal, here), there) in equal.iter_mut().zip(here).zip(there) {
+        *equal = here
+            .iter()
+            .zip(there)
+            .fold(true, |all, (a, b)| all & (a == b));
     }
 }

@@ -29,3 +29,7 @@ pub use paper::{Mixture, PaperMerger, window_pairs};
 pub use partition::Partition;
 pub use plain::{Order, area_merge, binary_partition_tree};
 pub use sequence::Sequence;
+
+/// On up to this many pixels, the functions of this module stay on the calling thread.
+pub const SERIAL_PIXELS: usize = 1 << 13;
+const _: () = assert!(SERIAL_PIXELS <= crate::pool::SERIAL_PIXELS);

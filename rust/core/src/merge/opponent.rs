@@ -1,9 +1,7 @@
 //! Lightness and two opponent colours, on one scale whatever the image's type, gain and offset.
 
-use rayon::prelude::*;
-
 use super::image::Image;
-use crate::raster::BAND;
+use crate::pool::SERIAL_PIXELS;
 use crate::{Result, pool, simd};
 
 /// CIELAB near mid-grey as a linear map of sRGB in `0..=1`, with the colour axes times 1.5.
@@ -35,15 +33,15 @@ impl Opponent {
             0.0
         };
         let mut planes = [(); 3].map(|()| vec![0.0; height * width]);
-        let [l, a, b] = planes.each_mut().map(|p| p.par_chunks_mut(BAND * width));
-        (l, a, b)
-            .into_par_iter()
-            .enumerate()
-            .try_for_each(|(band, (l, a, b))| {
+        let band_len = SERIAL_PIXELS.next_multiple_of(width);
+        let [l, a, b] = planes.each_mut().map(|plane| plane.chunks_mut(band_len));
+        pool::map(
+            l.zip(a).zip(b).enumerate().collect(),
+            |(band, ((l, a), b))| {
                 let mut samples = vec![0.0; width * channels];
                 let mut rgb = vec![0.0; width * 3];
                 for start in (0..l.len()).step_by(width) {
-                    let first = band * BAND * width + start;
+                    let first = band * band_len + start;
                     image.read(first, &mut samples);
                     let rgb = bands.to_rgb(&mut samples, &mut rgb).as_chunks_mut().0;
                     if let Some(valid) = image.valid() {
@@ -58,8 +56,8 @@ impl Opponent {
                         || convert(rgb, low, gain, rows),
                     );
                 }
-                pool::checkpoint()
-            })?;
+            },
+        )?;
         Ok(Self { planes, shape })
     }
 
@@ -150,16 +148,21 @@ impl Bands {
     /// The values that stand for black and white.
     fn range(&self, image: &Image) -> (f64, f64) {
         let size = image.grid().size();
-        let mut values = Vec::new();
-        let mut colour = vec![0.0; self.channels];
-        for pixel in scattered(size, RANGE_SAMPLES).filter(|&pixel| image.is_valid(pixel)) {
-            image.read(pixel, &mut colour);
-            values.extend_from_slice(&colour[..self.used]);
+        let mut values = Vec::with_capacity(size.min(RANGE_SAMPLES) * self.used);
+        let mut add = |colour: &[f64]| values.extend(colour[..self.used].iter().copied());
+        if size <= RANGE_SAMPLES {
+            image.for_each_pixel(|_, colour| add(colour));
+        } else {
+            let mut colour = vec![0.0; self.channels];
+            for pixel in scattered(size, RANGE_SAMPLES).filter(|&pixel| image.is_valid(pixel)) {
+                image.read(pixel, &mut colour);
+                add(&colour);
+            }
         }
         if let Some(last) = values.len().checked_sub(1) {
             let outliers = (OUTLIERS * last as f64) as usize;
-            let mut ranked = |rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
-            let (low, high) = (ranked(outliers), ranked(last - outliers));
+            let low = nth_lowest(&values, 1.0, outliers);
+            let high = -nth_lowest(&values, -1.0, outliers);
             if low < high {
                 return (low, high);
             }
@@ -173,6 +176,24 @@ impl Bands {
         });
         (low, high)
     }
+}
+
+/// The value of a low `rank` among `values` times `sign`. Most pass in blocks, with one test.
+fn nth_lowest(values: &[f64], sign: f64, rank: usize) -> f64 {
+    let mut lowest = vec![f64::INFINITY; rank + 1];
+    for block in values.chunks(32) {
+        let (block, limit) = (block.iter().map(|value| sign * value), lowest[rank]);
+        if block
+            .clone()
+            .fold(false, |any, value| any | (value < limit))
+        {
+            for value in block.filter(|&value| value < limit) {
+                lowest.insert(lowest.partition_point(|&low| low < value), value);
+                lowest.pop();
+            }
+        }
+    }
+    lowest[rank]
 }
 
 /// About `count` rising indices below `len`, jittered so that they follow no column or pattern.

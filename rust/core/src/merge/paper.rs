@@ -122,6 +122,7 @@ struct ByMixtures<'a> {
 impl Operator for ByMixtures<'_> {
     type Boundary = u32;
     const EXACT_DEGREE: usize = 0;
+    const REMEMBERS: bool = true;
 
     /// Equation 7.
     fn judge(&mut self, pair: Pair<u32>) -> Decision {

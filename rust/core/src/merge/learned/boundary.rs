@@ -76,9 +76,11 @@ impl Boundary {
                 before = after - to[axis].min(1) * [planes.shape[1], 1][axis];
             }
             let sign = f32::from(2 * i8::from(a < b) - 1);
-            for (sum, plane) in flux.colour.iter_mut().zip(&colour) {
-                *sum += sign * (plane[after] - plane[before]);
+            let mut steps = [0.0; 3 * SCALES];
+            for (step, plane) in steps.iter_mut().zip(&colour) {
+                *step = plane[after] - plane[before];
             }
+            flux.colour = std::array::from_fn(|at| flux.colour[at] + sign * steps[at]);
             flux.roughness += planes.roughness[before] + planes.roughness[after];
             flux.cracks[axis] += 1.0;
         });

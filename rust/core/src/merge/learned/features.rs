@@ -1,5 +1,7 @@
 //! The features of a pair of regions, the smaller of which always comes first.
 
+use std::hint::select_unpredictable;
+
 use pulp::{Arch, Simd, WithSimd};
 
 use super::boundary::Boundary;
@@ -24,14 +26,41 @@ pub(super) struct Context {
     pub chroma: f32,
 }
 
+/// Two regions, the boundary that they share, and the image that they lie in.
+#[derive(Clone, Copy)]
+pub(super) struct Neighbours<'a>(pub [&'a Region; 2], pub &'a Boundary, pub &'a Context);
+
+impl Neighbours<'_> {
+    pub fn features(self) -> [f32; FEATURES] {
+        let mut values = [0.0; FEATURES];
+        self.write_features(&mut values);
+        values
+    }
+
+    pub fn write_features(self, values: &mut [f32; FEATURES]) {
+        Arch::new().dispatch(Writing(self, values));
+    }
+}
+
+struct Writing<'a>(Neighbours<'a>, &'a mut [f32; FEATURES]);
+
+impl WithSimd for Writing<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        write(simd, self.0, self.1);
+    }
+}
+
 /// The constants that are added stand for what is too small to matter.
-pub(super) fn features(
-    [a, b]: [&Region; 2],
-    shared: &Boundary,
-    context: &Context,
-) -> [f32; FEATURES] {
-    let (small, large) = if a.area <= b.area { (a, b) } else { (b, a) };
-    let mut values = [0.0; FEATURES];
+#[inline(always)]
+fn write<S: Simd>(
+    simd: S,
+    Neighbours([a, b], shared, context): Neighbours,
+    values: &mut [f32; FEATURES],
+) {
+    let (small, large) = select_unpredictable(a.area <= b.area, (a, b), (b, a));
     let mut len = 0;
     macro_rules! push {
         ($($value:expr),+ $(,)?) => {{ $(values[len] = $value; len += 1;)+ }};
@@ -63,7 +92,7 @@ pub(super) fn features(
     for step in shared.steps {
         push!(step * per_length + 0.05);
     }
-    for lanes in Arch::new().dispatch(ChiSquares([small, large])) {
+    for lanes in chi_squares(simd, [small, large]) {
         push!(sum_lanes(lanes) + 0.01);
     }
     let sides = [
@@ -102,7 +131,6 @@ pub(super) fn features(
     );
     debug_assert_eq!(len, FEATURES);
     take_logarithms(&mut values[..LOGARITHMIC]);
-    values
 }
 
 /// One region of a pair, with the part of its outline that the other doesn't share.
@@ -135,28 +163,21 @@ impl<'a> Side<'a> {
 
 /// For each histogram, the lanes of the chi-square distance between two regions' shares of its bins.
 /// Their sum is 0 if the shares are equal, and 2 if they are disjoint.
-struct ChiSquares<'a>([&'a Region; 2]);
-
-impl WithSimd for ChiSquares<'_> {
-    type Output = [[f32; LANES]; HISTOGRAMS.len() - 1];
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let [a, b] = self.0;
-        let (per_a, per_b) = (simd.splat_f32s(1.0 / a.area), simd.splat_f32s(1.0 / b.area));
-        let (a, b) = (a.counts.as_chunks().0, b.counts.as_chunks().0);
-        let mut distances = Self::Output::default();
-        for (histogram, lanes) in distances.iter_mut().enumerate() {
-            for (at, sum) in S::as_mut_simd_f32s(lanes).0.iter_mut().enumerate() {
-                for chunk in HISTOGRAMS[histogram] / LANES..HISTOGRAMS[histogram + 1] / LANES {
-                    let p = simd.mul_f32s(vector::<S>(&a[chunk], at), per_a);
-                    let q = simd.mul_f32s(vector::<S>(&b[chunk], at), per_b);
-                    let gap = simd.sub_f32s(p, q);
-                    let both = simd.add_f32s(simd.add_f32s(p, q), simd.splat_f32s(1e-6));
-                    *sum = simd.add_f32s(*sum, simd.div_f32s(simd.mul_f32s(gap, gap), both));
-                }
+#[inline(always)]
+fn chi_squares<S: Simd>(simd: S, [a, b]: [&Region; 2]) -> [[f32; LANES]; HISTOGRAMS.len() - 1] {
+    let (per_a, per_b) = (simd.splat_f32s(1.0 / a.area), simd.splat_f32s(1.0 / b.area));
+    let (a, b) = (a.counts.as_chunks().0, b.counts.as_chunks().0);
+    let mut distances = [[0.0; LANES]; HISTOGRAMS.len() - 1];
+    for (histogram, lanes) in distances.iter_mut().enumerate() {
+        for (at, sum) in S::as_mut_simd_f32s(lanes).0.iter_mut().enumerate() {
+            for chunk in HISTOGRAMS[histogram] / LANES..HISTOGRAMS[histogram + 1] / LANES {
+                let p = simd.mul_f32s(vector::<S>(&a[chunk], at), per_a);
+                let q = simd.mul_f32s(vector::<S>(&b[chunk], at), per_b);
+                let gap = simd.sub_f32s(p, q);
+                let both = simd.add_f32s(simd.add_f32s(p, q), simd.splat_f32s(1e-6));
+                *sum = simd.add_f32s(*sum, simd.div_f32s(simd.mul_f32s(gap, gap), both));
             }
         }
-        distances
     }
+    distances
 }

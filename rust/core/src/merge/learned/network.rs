@@ -34,7 +34,9 @@ impl<const N: usize> Network<N> {
             units.len()
         );
         ensure!(
-            units.iter().all(|weight| weight.abs() < 1e12),
+            units
+                .iter()
+                .fold(true, |all, weight| all & (weight.abs() < 1e12)),
             "`units` has a weight that is NaN or huge"
         );
         let block = |rows: &[f32]| {
@@ -54,7 +56,7 @@ impl<const N: usize> Network<N> {
     }
 
     pub(super) fn log_odds(&self, inputs: &[f32; N]) -> f64 {
-        f64::from(sum_lanes(Arch::new().dispatch(Forward(self, inputs))))
+        f64::from(Arch::new().dispatch(Forward(self, inputs)))
     }
 }
 
@@ -62,7 +64,7 @@ impl<const N: usize> Network<N> {
 struct Forward<'a, const N: usize>(&'a Network<N>, &'a [f32; N]);
 
 impl<const N: usize> WithSimd for Forward<'_, N> {
-    type Output = [f32; LANES];
+    type Output = f32;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
@@ -94,7 +96,7 @@ impl<const N: usize> WithSimd for Forward<'_, N> {
                 );
             }
         }
-        total
+        sum_lanes(total)
     }
 }
 

@@ -1,7 +1,10 @@
 //! What is measured at each pixel: colour at several scales, and texture.
 
+use pulp::{Arch, Simd, WithSimd};
+
+use super::network::{LANES, vector};
 use crate::merge::opponent::{Opponent, scattered};
-use crate::raster::gaussian_blur;
+use crate::raster::{gaussian_blur, padded};
 use crate::{Result, simd};
 
 /// The blurs at which colour is read, in pixels.
@@ -58,7 +61,7 @@ impl Planes {
         let colour_code = quantise([l, a, b], [0.5, 1.0, 1.0]);
         let texture_code =
             quantise::<TEXTURES>(std::array::from_fn(|at| &texture[at]), [1.0; TEXTURES]);
-        let spread = colour[1].each_ref().map(|plane| mean_and_deviation(plane));
+        let spread = means_and_deviations(&colour[1]);
         Ok(Self {
             shape,
             colour,
@@ -122,18 +125,20 @@ fn gradients(sharp: &[f32], smooth: &[f32], width: usize) -> (Vec<Vec<f32>>, Vec
     (planes, codes)
 }
 
-fn mean_and_deviation(plane: &[f32]) -> [f32; 2] {
-    let sample: Vec<f32> = scattered(plane.len(), 4096)
-        .map(|pixel| plane[pixel])
+fn means_and_deviations([l, a, b]: &[Vec<f32>; 3]) -> [[f32; 2]; 3] {
+    let sample: Vec<[f32; 3]> = scattered(l.len(), 4096)
+        .map(|pixel| [l[pixel], a[pixel], b[pixel]])
         .collect();
     let count = sample.len() as f32;
-    let mean = sample.iter().sum::<f32>() / count;
-    let variance = sample
-        .iter()
-        .map(|value| (value - mean) * (value - mean))
-        .sum::<f32>()
-        / count;
-    [mean, variance.sqrt()]
+    let (mut sums, mut squares) = ([0.0; 3], [0.0; 3]);
+    for colour in &sample {
+        (0..3).for_each(|plane| sums[plane] += colour[plane]);
+    }
+    let means = sums.map(|sum| sum / count);
+    for colour in &sample {
+        (0..3).for_each(|plane| squares[plane] += (colour[plane] - means[plane]).powi(2));
+    }
+    [0, 1, 2].map(|plane| [means[plane], (squares[plane] / count).sqrt()])
 }
 
 /// Finds [`CODES`] typical vectors by k-means on a sample, and gives each pixel the nearest.
@@ -148,20 +153,20 @@ fn quantise<const D: usize>(planes: [&Vec<f32>; D], weights: [f32; D]) -> Vec<u8
             .each_ref()
             .map(|values| values[(2 * code + 1) * pixels.len() / (2 * CODES)])
     });
+    // A sample's values and its count side by side, so that one vector adds them all.
+    let term = |at: usize| std::array::from_fn(|d| sample.get(d).map_or(1.0, |values| values[at]));
+    let terms: Vec<[f32; 8]> = (0..pixels.len()).map(term).collect();
     for _ in 0..ROUNDS {
-        let mut sums = [([0.0; D], 0.0); CODES];
-        for (at, code) in nearest_centres(sample.each_ref(), weights, &centres)
+        let mut sums = [[0.0; 8]; CODES];
+        for (code, term) in nearest_centres(sample.each_ref(), weights, &centres)
             .into_iter()
-            .enumerate()
+            .zip(&terms)
         {
-            let (sum, count) = &mut sums[code as usize];
-            sum.iter_mut()
-                .zip(&sample)
-                .for_each(|(sum, values)| *sum += values[at]);
-            *count += 1.0;
+            let sum = &mut sums[code as usize];
+            *sum = std::array::from_fn(|d| sum[d] + term[d]);
         }
-        for (centre, (sum, count)) in centres.iter_mut().zip(sums).filter(|(_, sum)| sum.1 > 0.0) {
-            *centre = sum.map(|sum| sum / count);
+        for (centre, sum) in centres.iter_mut().zip(sums).filter(|(_, sum)| sum[D] > 0.0) {
+            *centre = std::array::from_fn(|d| sum[d] / sum[D]);
         }
     }
     nearest_centres(planes, weights, &centres)
@@ -172,7 +177,6 @@ fn nearest_centres<const D: usize>(
     weights: [f32; D],
     centres: &[[f32; D]; CODES],
 ) -> Vec<u8> {
-    const LANES: usize = 32;
     // The squared distance to a centre, less the part that all centres share, is linear.
     let forms = centres.map(|centre| {
         let slopes: [f32; D] = std::array::from_fn(|d| -2.0 * weights[d] * weights[d] * centre[d]);
@@ -181,35 +185,50 @@ fn nearest_centres<const D: usize>(
             (0..D).map(|d| -0.5 * slopes[d] * centre[d]).sum::<f32>(),
         )
     });
-    let mut codes = vec![0; planes[0].len()];
-    simd::dispatch(
-        #[inline(always)]
-        || {
-            for (start, codes) in (0..).step_by(LANES).zip(codes.chunks_mut(LANES)) {
-                let mut block = [[0.0; LANES]; D];
-                for (lanes, plane) in block.iter_mut().zip(planes) {
-                    match plane[start..].first_chunk() {
-                        Some(whole) => *lanes = *whole,
-                        None => lanes[..codes.len()].copy_from_slice(&plane[start..]),
+    Arch::new().dispatch(Lowest { planes, forms })
+}
+
+/// At each pixel, which of some linear forms of the planes is the lowest.
+struct Lowest<'a, const D: usize> {
+    planes: [&'a Vec<f32>; D],
+    /// Slopes and an offset.
+    forms: [([f32; D], f32); CODES],
+}
+
+impl<const D: usize> WithSimd for Lowest<'_, D> {
+    type Output = Vec<u8>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Vec<u8> {
+        let len = self.planes[0].len();
+        let mut codes = Vec::with_capacity(len + LANES);
+        for start in (0..len).step_by(LANES) {
+            let mut block = [[0.0; LANES]; D];
+            for (lanes, plane) in block.iter_mut().zip(self.planes) {
+                *lanes = padded(&plane[start..]);
+            }
+            let mut lowest = [0_u32; LANES];
+            for (at, lowest) in S::as_mut_simd_u32s(&mut lowest).0.iter_mut().enumerate() {
+                let mut least = simd.splat_f32s(f32::INFINITY);
+                for (code, (slopes, offset)) in (0..).zip(&self.forms) {
+                    let mut value = simd.splat_f32s(*offset);
+                    for (&slope, lanes) in slopes.iter().zip(&block) {
+                        value = simd.add_f32s(
+                            value,
+                            simd.mul_f32s(simd.splat_f32s(slope), vector::<S>(lanes, at)),
+                        );
                     }
-                }
-                let (mut least, mut nearest) = ([f32::INFINITY; LANES], [0u32; LANES]);
-                for (code, (slopes, offset)) in (0..).zip(&forms) {
-                    for lane in 0..LANES {
-                        let mut distance = *offset;
-                        for d in 0..D {
-                            distance += slopes[d] * block[d][lane];
-                        }
-                        let nearer = distance < least[lane];
-                        least[lane] = if nearer { distance } else { least[lane] };
-                        nearest[lane] = if nearer { code } else { nearest[lane] };
-                    }
-                }
-                for (code, nearest) in codes.iter_mut().zip(nearest) {
-                    *code = nearest as u8;
+                    *lowest = simd.select_u32s(
+                        simd.less_than_f32s(value, least),
+                        simd.splat_u32s(code),
+                        *lowest,
+                    );
+                    least = simd.min_f32s(least, value);
                 }
             }
-        },
-    );
-    codes
+            codes.extend(lowest.map(|code| code as u8));
+        }
+        codes.truncate(len);
+        codes
+    }
 }

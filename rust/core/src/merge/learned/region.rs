@@ -3,7 +3,7 @@
 use super::boundary::Boundary;
 use super::planes::{CODES, Planes};
 use crate::merge::Partition;
-use crate::{Result, pool};
+use crate::{Result, pool, simd};
 
 /// Bins in the histogram of one colour plane.
 const LEVELS: usize = 16;
@@ -22,10 +22,12 @@ const BINS: usize = 3 * LEVELS + 3 * CODES;
 /// The number of values from which a fine region is judged to be object or background.
 pub const APPEARANCE: usize = 16;
 
+/// Aligned, so that no vector of its counts straddles two cache lines.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub(super) struct Region {
-    pub area: f32,
     pub counts: [f32; BINS],
+    pub area: f32,
     pub colour: [Moments; 3],
     /// The centre of a fine region, as shares of the image's height and width.
     centre: [f32; 2],
@@ -79,28 +81,36 @@ impl Region {
         let mut sums = vec![[[0.0f64; 6]; 2]; regions.len()];
         let mut row = vec![Sample::default(); planes.shape[1]];
         let columns: Vec<usize> = (0..width).map(|x| x / reduction).collect();
+        for (x, sample) in row.iter_mut().enumerate() {
+            sample.values[4] = (x as f32 + 0.5) / planes.shape[1] as f32;
+        }
         for (y, labels) in partition.labels.chunks(width).enumerate() {
-            if y % reduction == 0 {
-                pool::checkpoint()?;
-                Sample::read_row(planes, y / reduction, &mut row);
-            }
-            for (&label, &x) in labels.iter().zip(&columns) {
-                let Some(region) = regions.get_mut(label as usize) else {
-                    continue;
-                };
-                let sample = &row[x];
-                let [sums, squares] = &mut sums[label as usize];
-                for (lane, value) in sample.values.map(f64::from).into_iter().enumerate() {
-                    sums[lane] += value;
-                    squares[lane] += value * value;
-                }
-                for plane in 0..3 {
-                    let (bin, upper) = (sample.bins[plane] as usize, sample.upper[plane]);
-                    region.counts[bin] += 1.0 - upper;
-                    region.counts[bin + 1] += upper;
-                    region.counts[sample.bins[3 + plane] as usize] += 1.0;
-                }
-            }
+            pool::checkpoint()?;
+            simd::dispatch(
+                #[inline(always)]
+                || {
+                    if y % reduction == 0 {
+                        Sample::read_row(planes, y / reduction, &mut row);
+                    }
+                    for (&label, &x) in labels.iter().zip(&columns) {
+                        let Some(region) = regions.get_mut(label as usize) else {
+                            continue;
+                        };
+                        let sample = &row[x];
+                        let [sums, squares] = &mut sums[label as usize];
+                        for (lane, value) in sample.values.map(f64::from).into_iter().enumerate() {
+                            sums[lane] += value;
+                            squares[lane] += value * value;
+                        }
+                        for plane in 0..3 {
+                            let (bin, upper) = (sample.bins[plane] as usize, sample.upper[plane]);
+                            region.counts[bin] += 1.0 - upper;
+                            region.counts[bin + 1] += upper;
+                            region.counts[sample.bins[3 + plane] as usize] += 1.0;
+                        }
+                    }
+                },
+            );
         }
         for ((region, [sums, squares]), &area) in regions.iter_mut().zip(sums).zip(&partition.areas)
         {
@@ -180,6 +190,8 @@ struct Sample {
 }
 
 impl Sample {
+    /// Fills in all but the column, which is the same in every row.
+    #[inline(always)]
     fn read_row(planes: &Planes, y: usize, row: &mut [Self]) {
         let [height, width] = planes.shape;
         let span = y * width..(y + 1) * width;
@@ -189,9 +201,10 @@ impl Sample {
             for (sample, &value) in row.iter_mut().zip(&planes.colour[0][plane][span.clone()]) {
                 let place = ((value - mean) * gain + 0.5 * (LEVELS - 1) as f32)
                     .clamp(0.0, LEVELS as f32 - 1.001);
+                let bin = place as i32;
                 sample.values[plane] = value;
-                sample.bins[plane] = (HISTOGRAMS[plane] as i32 + place as i32) as u8;
-                sample.upper[plane] = place - place as i32 as f32;
+                sample.bins[plane] = HISTOGRAMS[plane] as u8 + bin as u8;
+                sample.upper[plane] = place - bin as f32;
             }
         }
         let codes = [
@@ -203,7 +216,6 @@ impl Sample {
         let roughness = &planes.roughness[span.clone()];
         for (x, sample) in row.iter_mut().enumerate() {
             sample.values[3] = (y as f32 + 0.5) / height as f32;
-            sample.values[4] = (x as f32 + 0.5) / width as f32;
             sample.values[5] = roughness[x];
             for (at, codes) in codes.iter().enumerate() {
                 sample.bins[3 + at] = HISTOGRAMS[3 + at] as u8 + codes[x];

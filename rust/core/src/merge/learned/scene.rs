@@ -1,18 +1,16 @@
 //! A region graph with all that was measured on it.
 
-use rayon::prelude::*;
-
 use super::boundary::Boundary;
-use super::features::{Context, features};
+use super::features::{Context, Neighbours};
 use super::planes::Planes;
 use super::region::Region;
 use super::{APPEARANCE, FEATURES, Network};
-use crate::Result;
-use crate::merge::engine::{Decision, Operator, Pair, Until, merge};
+use crate::merge::engine::{BATCH, Decision, Operator, Pair, Until, merge};
 use crate::merge::fine::{Scale, fine_partition};
 use crate::merge::opponent::Opponent;
 use crate::merge::sequence::{Merges, logistic};
-use crate::merge::{Image, Partition};
+use crate::merge::{Image, Partition, SERIAL_PIXELS};
+use crate::{Result, pool};
 
 /// The fewest and the most regions at which the committee takes over.
 const COARSE_REGIONS: [usize; 2] = [24, 300];
@@ -70,21 +68,24 @@ pub(super) struct Scene {
 }
 
 impl Scene {
-    pub fn features(&self, edge: usize) -> [f32; FEATURES] {
+    pub fn neighbours(&self, edge: usize) -> Neighbours<'_> {
         let ([a, b], boundary) = &self.edges[edge];
-        features(
-            [&self.regions[*a as usize], &self.regions[*b as usize]],
-            boundary,
-            &self.context,
-        )
+        let regions = [&self.regions[*a as usize], &self.regions[*b as usize]];
+        Neighbours(regions, boundary, &self.context)
     }
 
     /// Notes on each boundary what `network` thinks of its two regions.
     pub fn judge_locally(&mut self, network: &Network<FEATURES>) {
-        for edge in 0..self.edges.len() {
-            let apart = -network.log_odds(&self.features(edge));
-            let boundary = &mut self.edges[edge].1;
-            boundary.local.add(apart, boundary.length);
+        let mut features = [[0.0; FEATURES]; BATCH];
+        for first in (0..self.edges.len()).step_by(BATCH) {
+            for (edge, features) in (first..self.edges.len()).zip(&mut features) {
+                self.neighbours(edge).write_features(features);
+            }
+            for ((_, boundary), features) in self.edges[first..].iter_mut().zip(&features) {
+                boundary
+                    .local
+                    .add(-network.log_odds(features), boundary.length);
+            }
         }
         self.sum_outlines();
     }
@@ -104,9 +105,14 @@ impl Scene {
     /// Lets each member merge the scene to the end, and notes on each boundary how late it went.
     pub fn consult(&mut self, committee: &[Network<FEATURES>]) -> Result<()> {
         let trial = |member| self.merge(&mut self.operator(member), 0, Until::Root);
-        let trials: Vec<Merges> = committee.par_iter().map(trial).collect::<Result<_>>()?;
+        let trials = if self.context.pixels <= SERIAL_PIXELS as f32 {
+            committee.iter().map(trial).collect()
+        } else {
+            pool::map(committee.iter().collect(), trial)?
+        };
         let pairs: Vec<[u32; 2]> = self.edges.iter().map(|edge| edge.0).collect();
         for trial in trials {
+            let trial = trial?;
             let costs = trial.cost_of_joining(self.regions.len(), pairs.iter().copied());
             for ((_, boundary), cost) in self.edges.iter_mut().zip(costs) {
                 boundary
@@ -160,6 +166,7 @@ impl Scene {
             context: self.context,
             network,
             has_object: self.has_object,
+            batch: Vec::new(),
         }
     }
 
@@ -195,29 +202,63 @@ pub(super) struct ByNetwork<'a> {
     context: Context,
     network: &'a Network<FEATURES>,
     has_object: bool,
+    /// Room for the pairs of regions that wait for their judgement, and their features.
+    batch: Vec<([usize; 2], [f32; FEATURES])>,
 }
 
 impl ByNetwork<'_> {
-    pub fn features(&self, pair: Pair<Boundary>) -> [f32; FEATURES] {
+    #[inline]
+    pub fn neighbours<'a>(&'a self, pair: Pair<'a, Boundary>) -> Neighbours<'a> {
         let [a, b] = pair.regions;
-        features(
+        Neighbours(
             [&self.regions[a], &self.regions[b]],
             pair.boundary,
             &self.context,
         )
+    }
+
+    #[inline]
+    fn decide(&self, regions: [usize; 2], features: &[f32; FEATURES]) -> Decision {
+        let mut log_odds = self.network.log_odds(features);
+        if self.has_object {
+            log_odds += object_evidence(regions.map(|region| self.regions[region].object));
+        }
+        Decision::by_odds(log_odds)
     }
 }
 
 impl Operator for ByNetwork<'_> {
     type Boundary = Boundary;
     const EXACT_DEGREE: usize = 0;
+    const REMEMBERS: bool = true;
 
     fn judge(&mut self, pair: Pair<Boundary>) -> Decision {
-        let mut log_odds = self.network.log_odds(&self.features(pair));
-        if self.has_object {
-            log_odds += object_evidence(pair.regions.map(|region| self.regions[region].object));
+        self.decide(pair.regions, &self.neighbours(pair).features())
+    }
+
+    /// One judgement is a long chain of steps that wait for each other. Halves of several overlap.
+    fn judge_all<'a>(
+        &mut self,
+        pairs: impl Iterator<Item = Pair<'a, Boundary>>,
+        decisions: &mut Vec<Decision>,
+    ) {
+        let mut batch = std::mem::take(&mut self.batch);
+        let mut count = 0;
+        for pair in pairs {
+            if count == batch.len() {
+                batch.resize(count + BATCH, ([0; 2], [0.0; FEATURES]));
+            }
+            let (regions, features) = &mut batch[count];
+            *regions = pair.regions;
+            self.neighbours(pair).write_features(features);
+            count += 1;
         }
-        Decision::by_odds(log_odds)
+        decisions.extend(
+            batch[..count]
+                .iter()
+                .map(|(regions, features)| self.decide(*regions, features)),
+        );
+        self.batch = batch;
     }
 
     fn absorb(&mut self, pair: Pair<Boundary>) {

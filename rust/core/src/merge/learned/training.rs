@@ -64,7 +64,7 @@ impl LearnedMerger {
             Stage::Local => {
                 for (edge, (ends, boundary)) in scene.edges.iter().enumerate() {
                     if let Some(target) = overlaps.together(ends.map(|end| end as usize)) {
-                        examples.push(scene.features(edge), target, boundary.length);
+                        examples.push(scene.neighbours(edge).features(), target, boundary.length);
                     }
                 }
                 return Ok(examples);
@@ -135,7 +135,7 @@ impl Operator for Recorder<'_> {
         if let Some(target) = self.overlaps.together(pair.regions) {
             let weight = libm::powf(pair.areas[0].min(pair.areas[1]) as f32, AREA_POWER);
             self.examples
-                .push(self.operator.features(pair), target, weight);
+                .push(self.operator.neighbours(pair).features(), target, weight);
         }
         self.operator.judge(pair)
     }
