@@ -1,6 +1,9 @@
 """RegionMerger: the paper's properties, its decision rule, and what it learns."""
 
 import pickle
+import subprocess
+import sys
+import zipfile
 
 import merging as example
 import numpy as np
@@ -297,6 +300,45 @@ def test_other_mistakes_are_named(mergers, photo):
         tm.RegionMerger.pretrained(method="paper")
     with pytest.raises(ValueError, match="bias"):
         tm.RegionMerger.pretrained(bias=np.nan).predict(photo)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "name", ["local_network_", "early_network_", "committee_", "late_network_"]
+)
+@pytest.mark.parametrize(
+    "damage",
+    [lambda units: units * np.float64(1e300), np.ravel],
+    ids=["huge", "flat"],
+)
+def test_a_damaged_network_in_a_file_is_named(tmp_path, name, damage):
+    merger = tm.RegionMerger.pretrained()
+    tm.save(merger, tmp_path / "sound.npz")
+    with (
+        zipfile.ZipFile(tmp_path / "sound.npz") as sound,
+        zipfile.ZipFile(tmp_path / "damaged.npz", "w") as damaged,
+    ):
+        for member in sound.namelist():
+            with damaged.open(member, "w") as file:
+                if member == f"{name}.npy":
+                    np.save(file, damage(getattr(merger, name)))
+                else:
+                    file.write(sound.read(member))
+    with pytest.raises(ValueError, match=f"damaged.*`{name}` must be"):
+        tm.load(tmp_path / "damaged.npz")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_small_images_start_no_threads():
+    """They run outside the package's own pools, and rayon's global one hangs after a fork."""
+    script = """
+import os, numpy as np, treemorph as tm
+image = np.random.default_rng(0).integers(0, 255, (64, 128, 3), np.uint8)
+merger, before = tm.RegionMerger.pretrained(), len(os.listdir("/proc/self/task"))
+merger.simplify(image), merger.tree(image), tm.area_merge(image, 9), tm.binary_partition_tree(image)
+assert len(os.listdir("/proc/self/task")) == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_the_scores_match_scikit_learn(rng):

@@ -30,6 +30,9 @@ class Networks(NamedTuple):
 
     def to_core(self, min_area: int | None, bias: float = 0.0) -> _core.Merger:
         """Return the operator, with ``bias`` added to the log-odds of every merge."""
+        for name, network in zip(self._fields, self, strict=True):
+            if network is not None or name != "object":
+                _check(network, name)
         return _core.Merger.learned(
             self.local,
             with_bias(self.early, bias),
@@ -38,6 +41,18 @@ class Networks(NamedTuple):
             self.object,
             min_area,
         )
+
+
+def _check(network: object, name: str) -> None:
+    """Refuse an array of the wrong kind, as from a damaged file. The core checks its values."""
+    attribute, ndim = ("committee_", 3) if name == "committee" else (f"{name}_network_", 2)
+    if not (
+        isinstance(network, np.ndarray)
+        and (network.dtype, network.ndim) == (np.float32, ndim)
+        and network.shape[-2] > 0
+        and network.shape[-1] > 2
+    ):
+        raise ValueError(f"`{attribute}` must be a {ndim}-D array of float32, with a row per unit")
 
 
 def pretrained_networks() -> Networks:
