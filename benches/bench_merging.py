@@ -1,6 +1,8 @@
 """Region merging beside scikit-image's felzenszwalb and Higra's binary partition trees."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import higra as hg
 import numpy as np
@@ -8,6 +10,7 @@ from harness import Case
 from numpy.typing import NDArray
 from PIL import Image
 from skimage import data
+from skimage.color import label2rgb
 from skimage.segmentation import felzenszwalb
 
 import treemorph as tm
@@ -56,12 +59,39 @@ def partition_tree(order: str, name: str, image: NDArray) -> Case:
     )
 
 
+def sequences(photograph: NDArray) -> Iterator[Case]:
+    frames = [photograph[:240, left : left + 320].copy() for left in range(0, 160, 20)]
+    name, merger = f"{len(frames)} frames of 320 x 240", tm.RegionMerger.pretrained()
+
+    def painted(frame: NDArray) -> NDArray:
+        return label2rgb(felzenszwalb(frame, 300, 0.8, 200), frame, kind="avg", bg_label=-1)
+
+    yield Case(
+        "RegionMerger.iter_simplify",
+        name,
+        lambda n_jobs: list(merger.set_params(n_jobs=n_jobs).iter_simplify(frames)),
+        {"scikit-image": lambda: [painted(frame) for frame in frames]},
+    )
+
+    def round_trip(_: int) -> list[NDArray]:
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "clip.mkv")
+            with tm.video.writing(path) as write:
+                for frame in frames:
+                    write(frame)
+            return list(tm.video.read_frames(path))
+
+    # FFmpeg does this work, so no peer differs.
+    yield Case("video, written and read", name, round_trip, target=None)
+
+
 def cases() -> Iterator[Case]:
     photograph = np.ascontiguousarray(data.coffee()[:321, 60:541])
     yield predicting("photograph, 481 x 321", photograph, 4.0)
     yield predicting("64 x 64 tile", photograph[100:164, 200:264].copy(), 2.0)
     yield predicting("4,096 dots, 512 x 512", dots(), None)
     yield predicting("photograph, 24 megapixels", large_photograph(), None, peer=False)
+    yield from sequences(photograph)
     for order in "ward", "mumford_shah":
         yield partition_tree(order, "photograph, 481 x 321", photograph)
     pixels = photograph[..., 0].size

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import quality_sources as protocols
+import sep
 from harness import Case, data_folder
 
 import treemorph as tm
@@ -20,6 +21,27 @@ def frames():
             yield f"SDSS {name}", protocols.sdss(field)[0]
 
 
+def masked_sep(frame, variance, invalid):
+    sep.set_extract_pixstack(1_000_000)
+    sky = sep.Background(frame, mask=invalid)
+    return sep.extract(frame - sky, 1.5, var=variance, mask=invalid)
+
+
+def with_defects(name, frame):
+    """The same frame with bad columns, and with the variances of its pixels given."""
+    invalid = np.zeros(frame.shape, bool)
+    invalid[:, 100::300] = True
+    valid, variance = ~invalid, np.full_like(frame, sep.Background(frame).globalrms ** 2)
+    return Case(
+        "detect sources, with a mask and variances",
+        name,
+        lambda n_jobs: tm.detect_sources(frame, valid=valid, variance=variance, n_jobs=n_jobs),
+        {"SEP": partial(masked_sep, frame, variance, invalid)},
+        target=1.0,
+        pixels=frame.size,
+    )
+
+
 def cases():
     for name, frame in frames():
         yield Case(
@@ -30,3 +52,4 @@ def cases():
             target=1.0,
             pixels=frame.size,
         )
+    yield with_defects(*next(frames()))
