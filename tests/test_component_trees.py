@@ -198,3 +198,34 @@ def test_no_edit_by_the_caller_changes_a_tree():
 def test_bad_input_is_named(arguments, error, words):
     with pytest.raises(error, match=words):
         tm.max_tree(**{"image": np.eye(2)} | arguments)
+
+
+def blotches(shape, levels, rng):
+    """Flat zones of many sizes, with specks."""
+    smooth = ndimage.gaussian_filter(rng.random(shape), 2)
+    steps = (smooth - smooth.min()) / np.ptp(smooth) * (levels - 1)
+    return np.where(rng.random(shape) < 0.05, rng.integers(0, levels, shape), steps).astype("u1")
+
+
+@pytest.mark.parametrize("shape", [(70_000,), (300, 400), (3, 30_000), (50, 45, 47)], ids=str)
+def test_flat_zones_and_dithering_equal_higra(shape, rng):
+    dithered = (np.indices(shape).sum(axis=0) % 2 * 9 + blotches(shape, 3, rng)).astype("u1")
+    ramp = np.arange(np.prod(shape), dtype="f4").reshape(shape)
+    for connectivity in range(1, len(shape) + 1):
+        for image in (blotches(shape, 5, rng), dithered, ramp, ramp // 7):
+            assert_equals_higra(tm.max_tree(image, connectivity), image)
+            assert_equals_higra(tm.min_tree(image, connectivity), image)
+
+
+@pytest.mark.parametrize("shape", [(9, 7), (70_000,), (300, 400), (3, 30_000), (50, 45, 47)], ids=str)
+@pytest.mark.parametrize("holes", [0, 0.03, 0.55])
+def test_area_filters_equal_the_filtered_tree(shape, holes, rng):
+    valid, noise = rng.random(shape) >= holes, rng.random(shape, np.float32)
+    extremes = np.where(noise > 0.6, 255, 0).astype("u1")
+    for connectivity in range(1, len(shape) + 1):
+        for image in (blotches(shape, 9, rng), extremes, noise, ndimage.gaussian_filter(noise, 2)):
+            for build, apply in [(tm.max_tree, tm.area_opening), (tm.min_tree, tm.area_closing)]:
+                tree = build(image, connectivity, valid)
+                for area in (0, 2, int(rng.integers(3, 129)), 1024, 1025):
+                    filtered = apply(image, area, connectivity, valid)
+                    assert np.array_equal(filtered, tree.filter(tree["area"] >= area))

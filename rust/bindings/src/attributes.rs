@@ -43,7 +43,7 @@ fn measure<'py>(
             .collect::<Result<Vec<_>, _>>()
     };
     let columns = with_pixels!(level, |level| {
-        run_sized(py, threads, full.0.grid().size(), || {
+        run_sized(py, threads, full.0.grid().size() * names.len(), || {
             measure(Attributes::new(&full.0, level)?)
         })
     })?;

@@ -44,7 +44,7 @@ fn reconstruct(
         let (py, values) = (values.py(), values.cast::<PyArray1<V>>()?.try_readonly()?);
         let mut image = image.cast::<PyArray1<V>>()?.try_readwrite()?;
         let (values, image) = (slice(&values)?, image.as_slice_mut()?);
-        run_sized(py, threads, tree.0.grid().size(), || {
+        run_sized(py, threads, image.len(), || {
             filter::reconstruct_into(&tree.0, values, keep, fill, image)
         })
     }

@@ -68,7 +68,7 @@ fn alpha_tree<'py>(
     let (py, valid) = (image.py(), optional_slice(&valid)?);
     built(
         py,
-        with_pixels!(image, |pixels| run_sized(py, threads, grid.size(), || {
+        with_pixels!(image, |pixels| run_sized(py, threads, pixels.len(), || {
             build::alpha_tree(pixels, bands, grid, valid, metric)
         }))?,
     )
@@ -97,7 +97,7 @@ fn graph_tree<'py>(
         };
         built(
             py,
-            run_sized(py, threads, grid.size(), || {
+            run_sized(py, threads, grid.size() + neighbours.len() / 4, || {
                 builder(Graph::new(starts, neighbours)?, values, grid, valid)
             })?,
         )

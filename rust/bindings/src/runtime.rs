@@ -10,6 +10,8 @@ use treemorph::pool::{Pool, SERIAL_PIXELS};
 use treemorph::{Error, Result};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
+/// The slowest builder takes about a tenth of a second on this many.
+const SHORT_PIXELS: usize = 1 << 19;
 const MAX_IDLE_POOLS: usize = 8;
 
 /// Pools between calls, each with the process that started it. A call has its pool to itself.
@@ -43,19 +45,26 @@ pub fn run_here<R: Send>(py: Python<'_>, job: impl FnOnce() -> Result<R> + Send)
     py.detach(job).map_err(raise)
 }
 
-/// [`run`] for work that keeps to the promise of [`SERIAL_PIXELS`]. Waking a worker would take as
-/// long as a small image does.
+/// [`run`] for the work that [`Pool::assist`] covers, of about this `size` in pixels.
+///
+/// Short work stays on this thread, since handing it over could take as long as doing it. Ctrl-C
+/// then has to wait for its end.
 pub fn run_sized<R: Send>(
     py: Python<'_>,
     threads: usize,
-    pixels: usize,
+    size: usize,
     job: impl FnOnce() -> Result<R> + Send,
 ) -> PyResult<R> {
-    if pixels <= SERIAL_PIXELS {
-        run_here(py, job)
-    } else {
-        run(py, threads, job)
+    if size <= SERIAL_PIXELS {
+        return run_here(py, job);
     }
+    if size > SHORT_PIXELS {
+        return run(py, threads, job);
+    }
+    let pool = take_pool(threads).map_err(raise)?;
+    let result = run_here(py, || pool.assist(job));
+    give_back(pool);
+    result
 }
 
 fn run_on_pool(py: Python<'_>, threads: usize, job: Box<dyn FnOnce() + Send + '_>) -> PyResult<()> {
@@ -76,10 +85,14 @@ fn run_on_pool(py: Python<'_>, threads: usize, job: Box<dyn FnOnce() + Send + '_
             PyResult::Ok(())
         })
     })?;
+    give_back(pool);
+    Ok(())
+}
+
+fn give_back(pool: Pool) {
     let mut idle = IDLE.lock().expect("nothing panics under this lock");
     idle.insert(0, (std::process::id(), pool));
     idle.truncate(MAX_IDLE_POOLS);
-    Ok(())
 }
 
 fn take_pool(threads: usize) -> Result<Pool> {

@@ -84,6 +84,9 @@ macro_rules! integers {
 
             #[inline(always)]
             fn minus(self, other: Self) -> f64 {
+                if size_of::<Self>() < 8 {
+                    return (self as i64 - other as i64) as f64;
+                }
                 let distance = self.abs_diff(other) as f64;
                 if self < other { -distance } else { distance }
             }

@@ -3,8 +3,8 @@
 //! Every function of the crate runs on rayon's current pool. Use a [`Pool`] to choose the number of
 //! threads, or to stop long work from another thread. Results never depend on the pool.
 
-use std::cell::OnceCell;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::cell::{OnceCell, RefCell};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
@@ -17,12 +17,14 @@ pub const SERIAL_PIXELS: usize = 1 << 15;
 
 thread_local! {
     static CANCELLED: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
+    /// The workers that help this thread during [`Pool::assist`].
+    static HELPERS: RefCell<Option<Arc<rayon::ThreadPool>>> = const { RefCell::new(None) };
 }
 
 /// Worker threads that share a cancel flag.
 #[derive(Debug)]
 pub struct Pool {
-    threads: rayon::ThreadPool,
+    threads: Arc<rayon::ThreadPool>,
     cancelled: Arc<AtomicBool>,
 }
 
@@ -40,12 +42,31 @@ impl Pool {
             })
             .build()
             .map_err(|error| Error::Threads(error.to_string()))?;
-        Ok(Self { threads, cancelled })
+        Ok(Self {
+            threads: Arc::new(threads),
+            cancelled,
+        })
     }
 
     /// The rayon pool, to `install` work on.
     pub fn threads(&self) -> &rayon::ThreadPool {
         &self.threads
+    }
+
+    /// Runs `job` on the calling thread, with workers to help where the work can be shared.
+    ///
+    /// For short work this beats `install`, which has to wake a worker first, and leaves the data in
+    /// another core's cache. It holds for the functions of [`build`](crate::build),
+    /// [`attributes`](crate::attributes) and [`filter`](crate::filter).
+    pub fn assist<R>(&self, job: impl FnOnce() -> R) -> R {
+        struct Restore(Option<Arc<rayon::ThreadPool>>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                HELPERS.set(self.0.take());
+            }
+        }
+        let _restore = Restore(HELPERS.replace(Some(Arc::clone(&self.threads))));
+        job()
     }
 
     /// Makes all present and future work on this pool return [`Error::Cancelled`] soon.
@@ -63,6 +84,12 @@ pub fn checkpoint() -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// The number of threads that share the present work.
+pub(crate) fn threads() -> usize {
+    let helpers = HELPERS.with_borrow(|pool| pool.as_ref().map(|pool| pool.current_num_threads()));
+    helpers.unwrap_or_else(rayon::current_num_threads)
 }
 
 /// Maps `jobs` in parallel, with a checkpoint before each. A single job runs on the calling thread
@@ -103,9 +130,20 @@ pub(crate) fn map_with<J: Send, S: Send, R: Send>(
 /// Not generic, since rayon's machinery is slow to compile for every caller and pixel type.
 fn for_each_index(len: usize, work: &(dyn Fn(usize) + Sync)) -> Result<()> {
     let checked = |index| checkpoint().map(|()| work(index));
-    if len <= 1 {
-        (0..len).try_for_each(checked)
-    } else {
-        (0..len).into_par_iter().try_for_each(checked)
+    if len <= 1 || threads() == 1 {
+        return (0..len).try_for_each(checked);
     }
+    let Some(helpers) = HELPERS.with_borrow(Clone::clone) else {
+        return (0..len).into_par_iter().try_for_each(checked);
+    };
+    let next = AtomicUsize::new(0);
+    let take_jobs = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        indices.take_while(|&index| index < len).for_each(work);
+    };
+    helpers.in_place_scope(|scope| {
+        (1..threads().min(len)).for_each(|_| scope.spawn(|_| take_jobs()));
+        take_jobs();
+    });
+    Ok(())
 }

@@ -43,6 +43,15 @@ impl Sorter {
             self.order.sort_by_key(|&index| keys[index as usize]);
             return &self.order;
         }
+        // A gradient comes in order, and would send each pass's writes to the same cache sets.
+        let last = keys.len() as u32 - 1;
+        let rising = keys.is_sorted();
+        if rising || keys.is_sorted_by(|one, next| one > next) {
+            for (slot, index) in self.order.iter_mut().zip(0..last + 1) {
+                *slot = if rising { index } else { last - index };
+            }
+            return &self.order;
+        }
         let (low, high) = extremes(keys);
         let range = high - low;
         let bits = u64::BITS - range.leading_zeros();

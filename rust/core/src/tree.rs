@@ -1,7 +1,6 @@
 //! The one form that every hierarchy takes.
 
 use crate::error::{ensure, ensure_len};
-use crate::simd::dispatch;
 use crate::{Grid, Result};
 
 /// The entry of [`Tree::node_map`] at a pixel that belongs to no node.
@@ -11,13 +10,23 @@ pub const NO_NODE: u32 = u32::MAX;
 ///
 /// Node 0 is the root, and every other node comes after its parent. So a forward loop goes down the
 /// tree, a reverse loop goes up, and nothing recurses. Pixels are not nodes.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Eq)]
 pub struct Tree {
     parent: Vec<u32>,
     node_map: Vec<u32>,
     grid: Grid,
     in_pieces: bool,
     has_invalid: bool,
+    /// The number of pixels that each node owns, if the builder counted them on its way.
+    own_area: Option<Vec<u32>>,
+}
+
+impl PartialEq for Tree {
+    fn eq(&self, other: &Self) -> bool {
+        (self.grid, self.in_pieces) == (other.grid, other.in_pieces)
+            && self.parent == other.parent
+            && self.node_map == other.node_map
+    }
 }
 
 /// A tree with one level per node.
@@ -77,7 +86,14 @@ impl Tree {
             );
             occupied[parent[node] as usize] = true;
         }
-        Ok(Self::from_parts(parent, node_map, grid, in_pieces))
+        let has_invalid = node_map.contains(&NO_NODE);
+        Ok(Self::from_parts(
+            parent,
+            node_map,
+            grid,
+            in_pieces,
+            has_invalid,
+        ))
     }
 
     /// A tree without an image behind it: each node owns one pixel of a line.
@@ -93,19 +109,24 @@ impl Tree {
         node_map: Vec<u32>,
         grid: Grid,
         in_pieces: bool,
+        has_invalid: bool,
     ) -> Self {
-        // A plain reduction, since it vectorises and a search doesn't.
-        let has_invalid = dispatch(
-            #[inline(always)]
-            || node_map.iter().fold(0, |last, &node| node.max(last)),
-        ) == NO_NODE;
         Self {
             parent,
             node_map,
             grid,
             in_pieces,
             has_invalid,
+            own_area: None,
         }
+    }
+
+    pub(crate) fn with_own_area(self, own_area: Option<Vec<u32>>) -> Self {
+        Self { own_area, ..self }
+    }
+
+    pub(crate) fn known_own_area(&self) -> Option<&[u32]> {
+        self.own_area.as_deref()
     }
 
     /// The number of nodes.

@@ -13,8 +13,8 @@ pub(super) trait Levels {
     fn values(&self, nodes: Option<&[u32]>) -> Vec<f64>;
     /// Each node's level less that of the node given for it.
     fn above(&self, others: &[u32]) -> Vec<f64>;
-    /// For each node, `pick(level, distance)` of the level in its branch that is farthest from its parent's.
-    fn farthest(&self, tree: &Tree, pick: fn(f64, f64) -> f64) -> Vec<f64>;
+    /// For each node, the level in its branch that is farthest from its parent's, or that `distance`.
+    fn farthest(&self, tree: &Tree, distance: bool) -> Vec<f64>;
 }
 
 impl<T: Pixel> Levels for &[T] {
@@ -35,7 +35,7 @@ impl<T: Pixel> Levels for &[T] {
             .collect()
     }
 
-    fn farthest(&self, tree: &Tree, pick: fn(f64, f64) -> f64) -> Vec<f64> {
+    fn farthest(&self, tree: &Tree, distance: bool) -> Vec<f64> {
         let own = self.iter().map(|level| [level.key(); 2]).collect();
         let ranges = upward(tree, own, |one, other| {
             [one[0].min(other[0]), one[1].max(other[1])]
@@ -43,10 +43,15 @@ impl<T: Pixel> Levels for &[T] {
         let farthest = |(range, &up): (&[T::Key; 2], &u32)| {
             let ([low, high], base) = (range.map(T::from_key), self[up as usize]);
             let (below, above) = (base.minus(low), high.minus(base));
-            if below > above {
-                pick(low.to_f64(), below)
-            } else {
-                pick(high.to_f64(), above)
+            match distance {
+                true => {
+                    if below > above {
+                        below
+                    } else {
+                        above
+                    }
+                }
+                false => if below > above { low } else { high }.to_f64(),
             }
         };
         ranges.iter().zip(tree.parent()).map(farthest).collect()
@@ -55,12 +60,12 @@ impl<T: Pixel> Levels for &[T] {
 
 /// The highest level in the branch; on a min-tree, the lowest.
 pub(super) fn highest(a: &Attributes) -> Vec<f64> {
-    a.select(a.levels.farthest(a.full, |level, _| level))
+    a.select(a.levels.farthest(a.full, false))
 }
 
 /// From the parent's level to the highest in the branch. Perret and Collet call it depth.
 pub(super) fn height(a: &Attributes) -> Vec<f64> {
-    a.select(a.levels.farthest(a.full, |_, distance| distance))
+    a.select(a.levels.farthest(a.full, true))
 }
 
 /// From the parent's level to the node's.
@@ -82,8 +87,8 @@ pub(super) fn volume(a: &Attributes) -> Result<Vec<f64>> {
          accumulate the image's sum instead"
     );
     let rises = a.levels.above(a.full.parent());
-    let monotone = rises.iter().all(|&rise| rise >= 0.0) || rises.iter().all(|&rise| rise <= 0.0);
-    let volumes = if monotone {
+    let sides = |[up, down]: [bool; 2], &rise: &f64| [up | (rise > 0.0), down | (rise < 0.0)];
+    let volumes = if rises.iter().fold([false; 2], sides) != [true; 2] {
         let slabs = rises
             .into_iter()
             .zip(scan::area(a.full)?)

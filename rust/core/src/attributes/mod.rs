@@ -36,6 +36,21 @@ pub struct Columns {
     pub width: usize,
 }
 
+impl Columns {
+    /// Joins `parts`, of which there is at least one, and which have equally many rows.
+    pub(crate) fn side_by_side(parts: &[Self]) -> Self {
+        let width: usize = parts.iter().map(|part| part.width).sum();
+        let mut values = vec![0.0; parts[0].values.len() / parts[0].width * width];
+        let columns = (parts.iter()).flat_map(|part| (0..part.width).map(move |own| (part, own)));
+        for (column, (part, own)) in columns.enumerate() {
+            for (row, source) in values.chunks_mut(width).zip(part.values.chunks(part.width)) {
+                row[column] = source[own];
+            }
+        }
+        Self { values, width }
+    }
+}
+
 /// Measures the nodes of one tree, and shares the work between related attributes.
 ///
 /// ```
@@ -144,14 +159,7 @@ impl<'a> Attributes<'a> {
             .iter()
             .map(|name| self.get(name.as_ref()))
             .collect::<Result<Vec<_>>>()?;
-        let width = parts.iter().map(|part| part.width).sum();
-        let mut values = Vec::with_capacity(width * self.tree.len());
-        for node in 0..self.tree.len() {
-            for part in &parts {
-                values.extend(part.values[node * part.width..][..part.width].iter());
-            }
-        }
-        Ok(Columns { values, width })
+        Ok(Columns::side_by_side(&parts))
     }
 
     fn ndim(&self) -> usize {

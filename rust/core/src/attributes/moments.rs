@@ -100,25 +100,25 @@ impl Moments {
     }
 }
 
-/// For each node of a plane, the central moments `[yyy, yyx, yxx, xxx]`, in pixels.
-pub(super) fn third_moments(tree: &Tree) -> Result<Vec<[f64; 4]>> {
+/// For each node of a plane, the `rule` of its central moments in pixels, in the order of
+/// [`PLANE_THIRD`].
+pub(super) fn third_moments(tree: &Tree, rule: impl Fn([f64; 10]) -> f64) -> Result<Vec<f64>> {
     if fits_64_bits(tree, 3) {
-        third_moments_in::<Wrapping<i64>>(tree)
+        third_moments_in::<Wrapping<i64>>(tree, rule)
     } else {
-        third_moments_in::<Wrapping<i128>>(tree)
+        third_moments_in::<Wrapping<i128>>(tree, rule)
     }
 }
 
-fn third_moments_in<S: Sum>(tree: &Tree) -> Result<Vec<[f64; 4]>> {
+fn third_moments_in<S: Sum>(tree: &Tree, rule: impl Fn([f64; 10]) -> f64) -> Result<Vec<f64>> {
     let sums = raw_sums(tree, |z, y, x| terms::<S, 10>(&PLANE_THIRD, z, y, x))?;
     let centre = |sums: [S; 10]| {
         // Moving to a pixel beside the centroid is exact; what is left of the move is small.
         let back = [1, 2].map(|axis| S::of(-(sums[axis].real() / sums[0].real()) as i64));
         let near = third_about(sums, back).map(S::real);
-        let central = third_about(near, [-near[1] / near[0], -near[2] / near[0]]);
-        from_fn(|term| central[6 + term])
+        rule(third_about(near, [-near[1] / near[0], -near[2] / near[0]]))
     };
-    Ok(sums.into_iter().map(centre).collect())
+    Ok(sums.iter().copied().map(centre).collect())
 }
 
 /// Whether the sums of products of `order` coordinates do.

@@ -25,7 +25,7 @@ pub(super) fn scan<A: Copy + Send + Sync>(
     // Each thread fills totals of its own, which only pays when nodes are much fewer than pixels.
     let worthwhile = size / SERIAL_PIXELS.max(3 * tree.len());
     let threads = if worthwhile > 1 {
-        worthwhile.min(rayon::current_num_threads())
+        worthwhile.min(pool::threads())
     } else {
         1
     };
@@ -61,6 +61,9 @@ pub(super) fn scan<A: Copy + Send + Sync>(
 
 /// The number of pixels that each node owns: those in none of its children.
 pub fn own_area(tree: &Tree) -> Result<Vec<u32>> {
+    if let Some(counted) = tree.known_own_area() {
+        return Ok(counted.to_vec());
+    }
     let count = |counts: &mut [u32], row: Row| {
         for &node in row.nodes {
             if let Some(count) = counts.get_mut(node as usize) {

@@ -132,17 +132,22 @@ pub(super) fn hu1(a: &Attributes) -> Result<Vec<f64>> {
 
 /// Hu's invariant of this `number`, from 2 to 7, with rows as the first coordinate.
 pub(super) fn hu(a: &Attributes, number: usize) -> Result<Vec<f64>> {
-    let ([_, dy, dx], areas) = (a.spacing, a.area()?);
-    let second = plane(a)?
-        .zip(&areas)
-        .map(|([yy, yx, xx], area)| [(yy - xx) / area, 2.0 * yx / area]);
+    let c20 = |[yy, yx, xx]: [f64; 3], area: f64| [(yy - xx) / area, 2.0 * yx / area];
     if number == 2 {
-        return Ok(second.map(|c20| dot(c20, c20)).collect());
+        let seconds = plane(a)?.zip(a.area()?).map(|(cov, area)| c20(cov, area));
+        return Ok(seconds.map(|c20| dot(c20, c20)).collect());
     }
-    let invariant = |((c20, third), area): (([f64; 2], [f64; 4]), &f64)| {
-        let scale = a.cell() / (area * area * area.sqrt());
-        let [n30, n21, n12, n03] =
-            [0, 1, 2, 3].map(|x| third[x] * scale * dy.powi(3 - x as i32) * dx.powi(x as i32));
+    let ([_, dy, dx], cell) = (a.spacing, a.cell());
+    third_moments(a.tree, |[pixels, _, _, yy, yx, xx, yyy, yyx, yxx, xxx]| {
+        let area = pixels * cell;
+        let scale = cell / (area * area * area.sqrt());
+        let [n30, n21, n12, n03] = [
+            yyy * (dy * dy * dy),
+            yyx * (dy * dy * dx),
+            yxx * (dy * dx * dx),
+            xxx * (dx * dx * dx),
+        ]
+        .map(|moment| moment * scale);
         // The invariants are products of complex moments.
         let (c30, c21) = ([n30 - 3.0 * n12, 3.0 * n21 - n03], [n30 + n12, n21 + n03]);
         let squared = times(c21, c21);
@@ -151,15 +156,13 @@ pub(super) fn hu(a: &Attributes, number: usize) -> Result<Vec<f64>> {
             3 => dot(c30, c30),
             4 => dot(c21, c21),
             5 => dot(c30, cubed),
-            6 => dot(c20, squared),
+            6 => dot(
+                c20([yy * dy * dy, yx * dy * dx, xx * dx * dx], area * pixels),
+                squared,
+            ),
             _ => c30[1] * cubed[0] - c30[0] * cubed[1],
         }
-    };
-    Ok(second
-        .zip(third_moments(a.tree)?)
-        .zip(&areas)
-        .map(invariant)
-        .collect())
+    })
 }
 
 fn dot(one: [f64; 2], other: [f64; 2]) -> f64 {

@@ -175,12 +175,7 @@ impl Recipe {
                 _ => attributes.get(name)?,
             });
         }
-        let rows = (0..pruned.tree.len()).flat_map(|node| {
-            (parts.iter()).flat_map(move |p| &p.values[node * p.width..][..p.width])
-        });
-        let values: Vec<f64> = rows.copied().collect();
-        let width = values.len() / pruned.tree.len();
-        Ok((Columns { values, width }, grey_column))
+        Ok((Columns::side_by_side(&parts), grey_column))
     }
 }
 

@@ -38,12 +38,16 @@ impl Domain {
             flags.as_ref().is_none_or(|flags| flags.contains(&true)),
             "`{name}` has no valid pixel: all are NaN, masked or outside `valid`"
         );
-        Ok(Self(flags))
+        Ok(Self(flags.filter(|flags| flags.contains(&false))))
     }
 
     /// One flag per pixel, or `None` if every pixel counts.
     pub fn flags(&self) -> Option<&[bool]> {
         self.0.as_deref()
+    }
+
+    pub fn has_invalid(&self) -> bool {
+        self.0.is_some()
     }
 
     /// See [`Domain::flags`].

@@ -153,7 +153,7 @@ fn tree_of_keys<K: Key>(
     let maps = (node_map.chunks_mut(PATCH_VERTICES))
         .map(|map| ArrayViewMut3::from_shape([1, 1, map.len()], map).expect("the sizes agree"))
         .collect();
-    Ok(join(patches, maps, anchors)?.into_hierarchy(node_map, grid))
+    Ok(join(patches, maps, anchors)?.into_hierarchy(node_map, grid, domain))
 }
 
 /// Each vertex's role in its patch, and the number of anchors.

@@ -70,6 +70,7 @@ impl Scale {
 }
 
 fn squares(domain: Domain, grid: Grid) -> Result<Hierarchy<f64>> {
+    let has_invalid = domain.has_invalid();
     let mut scales = vec![Scale {
         extents: grid.extents(),
         occupied: domain.into_flags(),
@@ -105,7 +106,7 @@ fn squares(domain: Domain, grid: Grid) -> Result<Hierarchy<f64>> {
         coarse = nodes;
     }
     Ok(Hierarchy {
-        tree: Tree::from_parts(parent, coarse, grid, false),
+        tree: Tree::from_parts(parent, coarse, grid, false, has_invalid),
         level,
     })
 }

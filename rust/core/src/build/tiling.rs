@@ -81,7 +81,7 @@ impl Tiling {
     }
 
     /// Every block, with its part of `image`.
-    pub fn split<'a>(&self, image: &'a mut [u32]) -> Vec<(Tile, ArrayViewMut3<'a, u32>)> {
+    pub fn split<'a, T>(&self, image: &'a mut [T]) -> Vec<(Tile, ArrayViewMut3<'a, T>)> {
         let whole = ArrayViewMut3::from_shape(self.grid.extents(), image);
         let mut views = vec![whole.expect("the image has the grid's size")];
         for axis in 0..3 {
@@ -124,9 +124,49 @@ impl Tile {
         })
     }
 
+    /// The index in the image of the pixel at `place` in the block.
+    #[inline]
+    pub fn in_image(&self, place: [usize; 3]) -> usize {
+        (0..3).fold(0, |index, axis| {
+            index * self.image[axis] + self.origin[axis] + place[axis]
+        })
+    }
+
+    /// Visits the index within the block of each pixel that faces another block.
+    pub fn for_each_on_seam(&self, mut visit: impl FnMut(usize)) {
+        let [depth, height, width] = self.extents;
+        let ends = Vec::from_iter([0, width - 1].into_iter().filter(|&x| self.is_seam(2, x)));
+        for z in 0..depth {
+            for y in 0..height {
+                let start = (z * height + y) * width;
+                if self.is_seam(0, z) || self.is_seam(1, y) {
+                    (start..start + width).for_each(&mut visit);
+                } else {
+                    ends.iter().for_each(|x| visit(start + x));
+                }
+            }
+        }
+    }
+
     /// Whether the plane at `position` along `axis`, counted within the block, faces another block.
-    pub fn is_seam(&self, axis: usize, position: usize) -> bool {
+    fn is_seam(&self, axis: usize, position: usize) -> bool {
         let (start, len) = (self.origin[axis], self.extents[axis]);
         (position == 0 && start > 0) || (position + 1 == len && start + len < self.image[axis])
+    }
+}
+
+/// Fills a block's part of an image from `values`, which hold its rows end to end.
+#[inline(always)]
+pub(super) fn write_rows<S: Copy, T>(
+    mut part: ArrayViewMut3<T>,
+    values: &[S],
+    convert: impl Fn(S) -> T,
+) {
+    let width = part.len_of(Axis(2));
+    for (row, values) in part.rows_mut().into_iter().zip(values.chunks(width)) {
+        let row = row.into_slice().expect("rows are contiguous");
+        for (item, &value) in row.iter_mut().zip(values) {
+            *item = convert(value);
+        }
     }
 }

@@ -4,31 +4,44 @@
 
 mod rules;
 
+use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
 pub use self::rules::{Rule, subtractive_levels};
 use crate::attributes::area;
-use crate::build::{max_tree, min_tree};
+use crate::build::component::{component_tree, largest_mesh, sieve};
 use crate::error::ensure;
 use crate::pool::{self, SERIAL_PIXELS};
+use crate::simd::dispatch;
 pub use crate::tree::Pruned;
 use crate::{Grid, Hierarchy, NO_NODE, Pixel, Result, Tree};
 
 /// Removes the nodes where `keep` is false. Their pixels and children go to the nearest kept ancestor.
 pub fn prune(tree: &Tree, keep: &[bool]) -> Result<Pruned> {
-    tree.ensure_per_node("keep", keep)?;
-    let (mut numbers, mut parent, mut original) = (vec![0; tree.len()], vec![0], vec![0]);
+    let keep = with_bases(tree, keep)?;
+    // One spare slot takes the writes of the removed nodes at the end, which saves a branch.
+    let len = 1 + keep[1..]
+        .iter()
+        .map(|&kept| usize::from(kept))
+        .sum::<usize>();
+    let (mut parent, mut original) = (vec![0; len + 1], vec![0; len + 1]);
+    let (mut numbers, mut next) = (vec![0; tree.len()], 1);
     for (node, up) in tree.links() {
-        numbers[node] = numbers[up];
-        if keep[node] || tree.is_base(node) {
-            parent.push(numbers[up]);
-            numbers[node] = original.len() as u32;
-            original.push(node as u32);
-        }
+        (parent[next], original[next]) = (numbers[up], node as u32);
+        numbers[node] = select_unpredictable(keep[node], next as u32, numbers[up]);
+        next += usize::from(keep[node]);
     }
+    parent.pop();
+    original.pop();
     let node_map = reconstruct(tree, &numbers, None, NO_NODE)?;
     Ok(Pruned {
-        tree: Tree::from_parts(parent, node_map, *tree.grid(), tree.in_pieces()),
+        tree: Tree::from_parts(
+            parent,
+            node_map,
+            *tree.grid(),
+            tree.in_pieces(),
+            tree.has_invalid(),
+        ),
         original,
     })
 }
@@ -69,9 +82,7 @@ pub fn reconstruct_into<V: Copy + Send + Sync>(
         .zip(tree.node_map().chunks(SERIAL_PIXELS));
     pool::map(jobs.collect(), |(pixels, nodes)| {
         if width == 1 {
-            for (pixel, &node) in pixels.iter_mut().zip(nodes) {
-                *pixel = values.get(node as usize).copied().unwrap_or(fill);
-            }
+            gather(values, nodes, fill, pixels);
         } else {
             for (pixel, &node) in pixels.chunks_exact_mut(width).zip(nodes) {
                 match node {
@@ -84,19 +95,54 @@ pub fn reconstruct_into<V: Copy + Send + Sync>(
     Ok(())
 }
 
+/// Looks up each of `nodes` in `values`. One test for a whole run lets its lookups overlap.
+fn gather<V: Copy>(values: &[V], nodes: &[u32], fill: V, pixels: &mut [V]) {
+    let (runs, _) = nodes.as_chunks::<16>();
+    let checked = |pixels: &mut [V], nodes: &[u32]| {
+        for (pixel, &node) in pixels.iter_mut().zip(nodes) {
+            *pixel = values.get(node as usize).copied().unwrap_or(fill);
+        }
+    };
+    dispatch(
+        #[inline(always)]
+        || {
+            for (pixels, nodes) in pixels.as_chunks_mut::<16>().0.iter_mut().zip(runs) {
+                if (nodes.iter().fold(0, |last, &node| node.max(last)) as usize) < values.len() {
+                    // SAFETY: the largest of these indices was just checked.
+                    *pixels = nodes.map(|node| unsafe { *values.get_unchecked(node as usize) });
+                } else {
+                    checked(pixels, nodes);
+                }
+            }
+        },
+    );
+    checked(&mut pixels[16 * runs.len()..], &nodes[16 * runs.len()..]);
+}
+
 /// Gives each removed node the row of its nearest kept ancestor.
 fn inherit<V: Copy>(tree: &Tree, values: &[V], keep: &[bool]) -> Result<Vec<V>> {
-    tree.ensure_per_node("keep", keep)?;
+    let keep = with_bases(tree, keep)?;
     let (mut values, width) = (values.to_vec(), values.len() / tree.len());
-    for (node, up) in tree.links() {
-        let source = select_unpredictable(keep[node] | tree.is_base(node), node, up);
-        if width == 1 {
-            values[node] = values[source];
-        } else {
+    let sources = (tree.parent().iter().zip(&*keep).enumerate())
+        .map(|(node, (&up, &kept))| (node, select_unpredictable(kept, node, up as usize)));
+    if width == 1 {
+        sources.for_each(|(node, source)| values[node] = values[source]);
+    } else {
+        for (node, source) in sources {
             values.copy_within(source * width..(source + 1) * width, node * width);
         }
     }
     Ok(values)
+}
+
+/// `keep`, but true at the pieces of the domain.
+fn with_bases<'a>(tree: &Tree, keep: &'a [bool]) -> Result<Cow<'a, [bool]>> {
+    tree.ensure_per_node("keep", keep)?;
+    let kept = |(node, &keep)| keep | tree.is_base(node);
+    Ok(match tree.in_pieces() {
+        true => keep.iter().enumerate().map(kept).collect(),
+        false => keep.into(),
+    })
 }
 
 /// Removes the bright components of fewer than `min_area` pixels. Invalid pixels stay as they are.
@@ -114,7 +160,7 @@ pub fn area_opening<T: Pixel>(
     valid: Option<&[bool]>,
     min_area: u64,
 ) -> Result<Vec<T>> {
-    area_filter(image, max_tree(image, grid, valid)?, min_area)
+    area_filter(image, grid, valid, true, min_area)
 }
 
 /// Removes the dark components of fewer than `min_area` pixels. See [`area_opening`].
@@ -124,21 +170,30 @@ pub fn area_closing<T: Pixel>(
     valid: Option<&[bool]>,
     min_area: u64,
 ) -> Result<Vec<T>> {
-    area_filter(image, min_tree(image, grid, valid)?, min_area)
+    area_filter(image, grid, valid, false, min_area)
 }
 
-fn area_filter<T: Pixel>(image: &[T], built: Hierarchy<T>, min_area: u64) -> Result<Vec<T>> {
-    let Hierarchy { tree, level } = built;
-    let keep: Vec<bool> = area(&tree)?
-        .iter()
-        .map(|&area| u64::from(area) >= min_area)
-        .collect();
-    let mut filtered = reconstruct(&tree, &level, Some(&keep), T::default())?;
-    if tree.has_invalid() {
-        let pixels = filtered.iter_mut().zip(image).zip(tree.node_map());
-        pixels
-            .filter(|&(_, &node)| node == NO_NODE)
-            .for_each(|((out, &pixel), _)| *out = pixel);
+fn area_filter<T: Pixel>(
+    image: &[T],
+    grid: Grid,
+    valid: Option<&[bool]>,
+    bright: bool,
+    min_area: u64,
+) -> Result<Vec<T>> {
+    let (mut filtered, has_invalid) = if min_area <= largest_mesh::<T>() {
+        sieve(image, grid, valid, bright, min_area.max(1) as u32)?
+    } else {
+        let Hierarchy { tree, level } = component_tree(image, grid, valid, bright)?;
+        let keep = Vec::from_iter(area(&tree)?.iter().map(|&area| u64::from(area) >= min_area));
+        let filtered = reconstruct(&tree, &level, Some(&keep), T::default())?;
+        (filtered, tree.has_invalid())
+    };
+    if has_invalid {
+        for (pixel, (result, &value)) in filtered.iter_mut().zip(image).enumerate() {
+            if value.is_nan() || valid.is_some_and(|valid| !valid[pixel]) {
+                *result = value;
+            }
+        }
     }
     Ok(filtered)
 }

@@ -127,8 +127,9 @@ impl Sequence {
             // At least 1, the probability that two pieces are different things.
             level[0] = level.iter().copied().fold(1.0, f64::max);
         }
+        let has_invalid = labels.contains(&crate::NO_NODE);
         Hierarchy {
-            tree: Tree::from_parts(parent, labels, grid, in_pieces),
+            tree: Tree::from_parts(parent, labels, grid, in_pieces, has_invalid),
             level,
         }
     }

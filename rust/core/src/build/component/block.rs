@@ -6,22 +6,13 @@ use std::hint::select_unpredictable;
 use bytemuck::Zeroable;
 use ndarray::ArrayViewMut3;
 
-use super::drafts::{Drafts, Table};
-use super::neighbours::{Mask, Neighbours};
-use super::seams::Join;
-use crate::build::tiling::Tile;
-use crate::sort::Sorter;
+use super::drafts::Drafts;
+use super::seams::{Join, Ports};
+use super::source::Source;
+use super::table::{NONE, Table};
+use super::turns;
+use crate::build::tiling::{Tile, write_rows};
 use crate::{Grid, Key, NO_NODE};
-
-/// Fills a row from the pixels that start at an index of the image.
-type RowReader<'a, T> = &'a (dyn Fn(usize, &mut [T]) + Sync);
-
-/// The image, seen without its pixel type.
-pub(super) struct Source<'a, K> {
-    pub keys: RowReader<'a, K>,
-    /// Turns a row of `true` into the pixels' validity, unless all are sure to be valid.
-    pub clear_invalid: Option<RowReader<'a, bool>>,
-}
 
 /// A block's nodes: first those on the border, which hold a pixel that faces another block, then
 /// the inner ones. Each group runs from its highest key to its lowest.
@@ -35,15 +26,9 @@ pub(super) struct Block<K> {
     /// The number of border nodes.
     pub border: usize,
     pub inner_roots: usize,
-    pub ports: u32,
-    /// The number, among all blocks, of this block's port 0.
-    pub first_port: u32,
-    /// The keys at which the block's ports meet inside it.
-    pub joins: Vec<Join<K>>,
+    pub ports: Ports<K>,
+    pub has_invalid: bool,
 }
-
-/// The draft of an invalid pixel, and the low half of [`NO_NODE`]. No block has a draft so high.
-const NO_DRAFT: u16 = u16::MAX;
 
 /// The label of a draft that owns a pixel on a seam and has no port yet. Inner drafts have 0.
 const ON_SEAM: u32 = 1;
@@ -52,17 +37,7 @@ const FIRST_PORT: u32 = 2;
 
 thread_local! {
     /// Making the tables anew would take longer than a small image's tree.
-    static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace {
-        tables: bytemuck::zeroed_box(),
-        neighbours: Neighbours::default(),
-        sorter: Sorter::default(),
-    });
-}
-
-struct Workspace {
-    tables: Box<Tables>,
-    neighbours: Neighbours,
-    sorter: Sorter,
+    static TABLES: RefCell<Box<Tables>> = RefCell::new(bytemuck::zeroed_box());
 }
 
 #[derive(Zeroable)]
@@ -70,62 +45,55 @@ struct Tables {
     drafts: Drafts,
     /// By draft, first its place on the border and then its node.
     labels: Table<u32>,
-    /// By pixel, its neighbours within the block and those to look at.
-    plane_masks: [Table<u8>; 2],
-    volume_masks: [Table<u32>; 2],
+    /// By node, the number of its own pixels.
+    counts: Table<u16>,
+}
+
+/// Where a block's nodes go in the image's tree.
+pub(super) struct Place<'a, K> {
+    /// The number of nodes that come before all inner ones, and that of this block's first.
+    pub shared: u32,
+    pub first: u32,
+    /// One item per inner node. `own_area` is `None` if the tree does without.
+    pub parent: &'a mut [u32],
+    pub level: &'a mut [K],
+    pub own_area: Option<&'a mut [u32]>,
+}
+
+impl<K> Place<'_, K> {
+    /// Splits off the next `len` nodes.
+    pub fn take(&mut self, len: usize) -> Self {
+        const COUNTED: &str = "the total counts every block";
+        self.first += len as u32;
+        Self {
+            shared: self.shared,
+            first: self.first - len as u32,
+            parent: self.parent.split_off_mut(..len).expect(COUNTED),
+            level: self.level.split_off_mut(..len).expect(COUNTED),
+            own_area: (self.own_area.as_mut())
+                .map(|rest| rest.split_off_mut(..len).expect(COUNTED)),
+        }
+    }
 }
 
 impl<K: Key> Block<K> {
     /// Builds the tile's tree, and writes each pixel's node within the block to `map`.
     pub fn build(
-        source: &Source<K>,
+        source: &dyn Source<K>,
         grid: &Grid,
         tile: &Tile,
-        mut map: ArrayViewMut3<u32>,
+        map: ArrayViewMut3<u32>,
     ) -> Self {
-        WORKSPACE.with_borrow_mut(
-            |Workspace {
-                 tables,
-                 neighbours,
-                 sorter,
-             }| {
-                let Tables {
-                    drafts,
-                    labels,
-                    plane_masks,
-                    volume_masks,
-                } = &mut **tables;
-                let pass = Pass {
-                    source,
-                    grid,
-                    tile,
-                    neighbours,
-                    sorter,
-                    drafts,
-                };
-                let keys = if grid.ndim() < 3 {
-                    pass.run(plane_masks)
-                } else {
-                    pass.run(volume_masks)
-                };
-                let owners = &drafts.owner.0[..tile.size()];
-                labels.0[..keys.len()].fill(0);
-                mark_seams(tile, owners, labels);
-                let block = Self::from_drafts(&drafts.parent, &keys, labels);
-                labels[NO_DRAFT] = NO_NODE;
-                for (row, owners) in map
-                    .rows_mut()
-                    .into_iter()
-                    .zip(owners.chunks(tile.extents[2]))
-                {
-                    let row = row.into_slice().expect("rows are contiguous");
-                    row.iter_mut()
-                        .zip(owners)
-                        .for_each(|(node, &draft)| *node = labels[draft]);
-                }
-                block
-            },
-        )
+        TABLES.with_borrow_mut(|tables| {
+            let Tables { drafts, labels, .. } = &mut **tables;
+            let (keys, has_invalid) = turns::take(source, grid, tile, &mut *drafts);
+            labels.0[..keys.len()].fill(0);
+            tile.for_each_on_seam(|pixel| labels[drafts.owner[pixel as u16]] = ON_SEAM);
+            let block = Self::from_drafts(&drafts.parent, &keys, labels, has_invalid);
+            labels[NONE] = NO_NODE;
+            write_rows(map, &drafts.owner.0, |draft| labels[draft]);
+            block
+        })
     }
 
     pub fn inner_len(&self) -> usize {
@@ -139,44 +107,64 @@ impl<K: Key> Block<K> {
             .filter_map(|node| self.keys.get(node).copied())
     }
 
-    /// Gives the block's pixels and inner nodes their final numbers, which for inner nodes start at
-    /// `first`. The border nodes' `links` must already hold theirs, counted back from `shared`.
-    pub fn renumber(
-        self,
-        [shared, first]: [u32; 2],
-        parents: &mut [u32],
-        mut map: ArrayViewMut3<u32>,
-    ) {
-        WORKSPACE.with_borrow_mut(|Workspace { tables, .. }| {
-            let (numbers, (border, inner)) = (&mut tables.labels, self.links.split_at(self.border));
-            let (of_border, of_inner) = numbers.0.split_at_mut(self.border);
-            of_border
-                .iter_mut()
-                .zip(border)
-                .for_each(|(number, back)| *number = shared - back);
-            of_inner
-                .iter_mut()
-                .zip(first..first + inner.len() as u32)
-                .for_each(|(slot, number)| *slot = number);
-            numbers[NO_DRAFT] = 0;
-            parents
-                .iter_mut()
-                .zip(inner)
-                .for_each(|(parent, &local)| *parent = numbers[local as u16]);
-            numbers[NO_DRAFT] = NO_NODE;
-            // A block whose numbers start at 0 has no border, and has its numbers already.
-            if first > 0 {
-                for row in map.rows_mut() {
-                    let row = row.into_slice().expect("rows are contiguous");
+    /// Gives the block's pixels and inner nodes their final numbers. The border nodes' `links` must
+    /// already hold theirs, counted back from `place.shared`.
+    ///
+    /// If own areas are wanted, returns the number of each border node, with its share of them.
+    pub fn renumber(self, place: Place<K>, mut map: ArrayViewMut3<u32>) -> Vec<[u32; 2]> {
+        place.level.copy_from_slice(&self.keys[self.border..]);
+        TABLES.with_borrow_mut(|tables| {
+            let Tables {
+                labels: numbers,
+                counts,
+                ..
+            } = &mut **tables;
+            let (border, inner) = self.links.split_at(self.border);
+            let (of_border, of_inner) = numbers.0[..self.keys.len()].split_at_mut(self.border);
+            for (number, back) in of_border.iter_mut().zip(border) {
+                *number = place.shared - back;
+            }
+            for (number, inner) in of_inner.iter_mut().zip(0..inner.len() as u32) {
+                *number = place.first + inner;
+            }
+            numbers[NONE] = 0;
+            for (parent, &local) in place.parent.iter_mut().zip(inner) {
+                *parent = numbers[local as u16];
+            }
+            numbers[NONE] = NO_NODE;
+            let rows = map.rows_mut().into_iter();
+            let rows = rows.map(|row| row.into_slice().expect("rows are contiguous"));
+            let Some(own_area) = place.own_area else {
+                rows.for_each(|row| {
                     row.iter_mut()
-                        .for_each(|node| *node = numbers[*node as u16]);
+                        .for_each(|node| *node = numbers[*node as u16])
+                });
+                return Vec::new();
+            };
+            counts.0[..self.keys.len()].fill(0);
+            counts[NONE] = 0;
+            for row in rows {
+                for node in row {
+                    counts[*node as u16] += 1;
+                    *node = numbers[*node as u16];
                 }
             }
+            let (of_border, of_inner) = counts.0.split_at(self.border);
+            for (area, &count) in own_area.iter_mut().zip(of_inner) {
+                *area = count.into();
+            }
+            let shares = numbers.0.iter().zip(of_border);
+            shares.map(|(&node, &count)| [node, count.into()]).collect()
         })
     }
 
     /// Hands ports up the tree, then numbers the nodes and labels each draft with its own.
-    fn from_drafts(parents: &Table<u16>, keys: &[K], labels: &mut Table<u32>) -> Self {
+    fn from_drafts(
+        parents: &Table<u16>,
+        keys: &[K],
+        labels: &mut Table<u32>,
+        has_invalid: bool,
+    ) -> Self {
         let key = |draft: u16| keys[usize::from(draft)];
         let is_node = |draft: u16, up: u16| (up == draft) | (key(up) != key(draft));
 
@@ -223,92 +211,8 @@ impl<K: Key> Block<K> {
             links,
             border,
             inner_roots,
-            ports,
-            first_port: 0,
-            joins,
-        }
-    }
-}
-
-/// From a tile's pixels to its drafts.
-struct Pass<'a, K> {
-    source: &'a Source<'a, K>,
-    grid: &'a Grid,
-    tile: &'a Tile,
-    neighbours: &'a mut Neighbours,
-    sorter: &'a mut Sorter,
-    drafts: &'a mut Drafts,
-}
-
-impl<K: Key> Pass<'_, K> {
-    /// Returns each draft's key.
-    fn run<M: Mask>(self, [inside, masks]: &mut [Table<M>; 2]) -> Vec<K> {
-        self.neighbours
-            .lay_out(self.grid, self.tile.extents, &mut inside.0);
-        let keys = self.read(self.source.keys, K::default());
-        let valid = self
-            .source
-            .clear_invalid
-            .map(|clear| self.read(clear, true));
-        let valid = valid.filter(|valid| !valid.iter().fold(true, |all, valid| all & valid));
-        self.neighbours
-            .earlier(&keys, valid.as_deref(), &inside.0, &mut masks.0);
-
-        let (margin, size) = (self.neighbours.margin, self.tile.size());
-        let keys = &keys[margin..][..size];
-        let sparse: Vec<u32>;
-        let order = if let Some(valid) = valid {
-            self.drafts.owner.0[..size].fill(NO_DRAFT);
-            let pixels: Vec<u32> = (0..)
-                .zip(&valid[margin..][..size])
-                .filter(|(_, ok)| **ok)
-                .map(|(i, _)| i)
-                .collect();
-            let keys: Vec<K> = pixels.iter().map(|&pixel| keys[pixel as usize]).collect();
-            sparse = self
-                .sorter
-                .argsort(&keys)
-                .iter()
-                .map(|&i| pixels[i as usize])
-                .collect();
-            &sparse
-        } else {
-            self.sorter.argsort(keys)
-        };
-        let drafts = self.drafts.grow(order, keys, masks, self.neighbours);
-        self.drafts.pixel.0[..drafts]
-            .iter()
-            .map(|&pixel| keys[usize::from(pixel)])
-            .collect()
-    }
-
-    /// The tile's rows end to end, between two margins.
-    fn read<T: Copy>(&self, reader: RowReader<T>, blank: T) -> Vec<T> {
-        let margin = self.neighbours.margin;
-        let mut values = vec![blank; self.tile.size() + 2 * margin];
-        let rows = values[margin..].chunks_mut(self.tile.extents[2]);
-        self.tile
-            .row_starts()
-            .zip(rows)
-            .for_each(|(start, row)| reader(start, row));
-        values
-    }
-}
-
-/// Labels the drafts that own a pixel on a seam.
-fn mark_seams(tile: &Tile, owners: &[u16], labels: &mut Table<u32>) {
-    let [_, height, width] = tile.extents;
-    let ends: Vec<usize> = [0, width - 1]
-        .into_iter()
-        .filter(|&x| tile.is_seam(2, x))
-        .collect();
-    for (z, plane) in owners.chunks(height * width).enumerate() {
-        for (y, row) in plane.chunks(width).enumerate() {
-            if tile.is_seam(0, z) || tile.is_seam(1, y) {
-                row.iter().for_each(|&draft| labels[draft] = ON_SEAM);
-            } else {
-                ends.iter().for_each(|&x| labels[row[x]] = ON_SEAM);
-            }
+            ports: Ports::new(ports, joins),
+            has_invalid,
         }
     }
 }

@@ -5,14 +5,11 @@
 
 use std::hint::select_unpredictable;
 
-use rayon::prelude::*;
-
 use super::block::Block;
 use super::seams::Join;
 use super::sets::Sets;
-use crate::pool::checkpoint;
 use crate::sort::Sorter;
-use crate::{Key, Result};
+use crate::{Key, Result, pool};
 
 const BAND_NODES: usize = 1 << 15;
 /// A band takes about this many nodes from each block at least, or fetching them would dominate.
@@ -64,13 +61,9 @@ impl<K: Key> Nodes<K> {
 }
 
 /// Replaces the port of each border node by its number among the returned nodes.
-pub(super) fn sweep<K: Key>(
-    blocks: &mut [Block<K>],
-    joins: Vec<Join<K>>,
-    most_nodes: usize,
-) -> Result<Nodes<K>> {
+pub(super) fn sweep<K: Key>(blocks: &mut [Block<K>], joins: Vec<Join<K>>) -> Result<Nodes<K>> {
     // Pages that are never written cost nothing, so the final arrays can be made here.
-    let room = most_nodes + 2;
+    let room = blocks.iter().map(|block| block.keys.len()).sum::<usize>() + 2;
     let mut sweep = Sweep {
         nodes: Nodes {
             parent: vec![0; room],
@@ -81,28 +74,31 @@ pub(super) fn sweep<K: Key>(
         joins: &joins,
         siblings: Vec::new(),
     };
-    for _ in 0..blocks.iter().map(|block| block.ports).sum() {
+    for _ in 0..blocks.iter().map(|block| block.ports.count).sum() {
         sweep.sets.add(0);
     }
     if blocks.len() > 1 {
         let mut bands = bands(blocks).into_iter();
-        let batch = || {
-            (0..rayon::current_num_threads())
-                .map(|_| Band::default())
-                .collect::<Vec<_>>()
-        };
+        let batch = || Vec::from_iter((0..pool::threads()).map(|_| Band::default()));
         let (mut sorted, mut next) = (batch(), batch());
         loop {
-            checkpoint()?;
             next.iter_mut()
                 .for_each(|band| band.runs = bands.next().unwrap_or_default());
-            if sorted.iter().chain(&next).all(|band| band.runs.is_empty()) {
+            let mut jobs: Vec<Box<dyn FnOnce() + Send>> = Vec::new();
+            if !sorted[0].runs.is_empty() {
+                jobs.push(Box::new(|| {
+                    sorted
+                        .iter_mut()
+                        .filter(|band| !band.runs.is_empty())
+                        .for_each(|band| sweep.add(band))
+                }));
+            }
+            for band in next.iter_mut().filter(|band| !band.runs.is_empty()) {
+                jobs.push(Box::new(|| band.sort()));
+            }
+            if pool::map(jobs, |job| job())?.is_empty() {
                 break;
             }
-            rayon::join(
-                || sorted.iter_mut().for_each(|band| sweep.add(band)),
-                || next.par_iter_mut().for_each(Band::sort),
-            );
             std::mem::swap(&mut sorted, &mut next);
         }
     }
@@ -146,7 +142,7 @@ fn bands<K: Key>(blocks: &mut [Block<K>]) -> Vec<Vec<Run<'_, K>>> {
         keys,
         links,
         border,
-        first_port,
+        ports,
         ..
     } in blocks
     {
@@ -159,7 +155,7 @@ fn bands<K: Key>(blocks: &mut [Block<K>]) -> Vec<Vec<Run<'_, K>>> {
                 band.push(Run {
                     keys,
                     links,
-                    first_port: *first_port,
+                    first_port: ports.first,
                 });
             }
         }

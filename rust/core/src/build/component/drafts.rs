@@ -4,33 +4,13 @@
 //! child and parent. Drafts come before their parents, and a root is its own.
 
 use std::hint::select_unpredictable;
-use std::ops::{Index, IndexMut};
 
 use bytemuck::Zeroable;
 
-use super::neighbours::{Mask, Neighbours};
+use super::neighbours::Mask;
+use super::table::{NONE, Table};
+use super::turns::{Turns, Walk};
 use crate::Key;
-
-/// An array that every `u16` indexes, so without a bounds check. The extra items keep the tables
-/// from falling on the same cache sets.
-#[derive(Zeroable)]
-pub(super) struct Table<T>(pub [T; (1 << 16) + 320]);
-
-impl<T> Index<u16> for Table<T> {
-    type Output = T;
-
-    #[inline(always)]
-    fn index(&self, index: u16) -> &T {
-        &self.0[usize::from(index)]
-    }
-}
-
-impl<T> IndexMut<u16> for Table<T> {
-    #[inline(always)]
-    fn index_mut(&mut self, index: u16) -> &mut T {
-        &mut self.0[usize::from(index)]
-    }
-}
 
 #[derive(Zeroable)]
 pub(super) struct Drafts {
@@ -38,7 +18,7 @@ pub(super) struct Drafts {
     pub owner: Table<u16>,
     /// By draft, its parent and one of its pixels.
     pub parent: Table<u16>,
-    pub pixel: Table<u16>,
+    pixel: Table<u16>,
     /// By pixel, a leaf of its component. The leaves are the members of the disjoint sets.
     leaf: Table<u16>,
     /// By leaf, the next on the way to the one that stands for its set.
@@ -47,33 +27,35 @@ pub(super) struct Drafts {
     head: Table<u16>,
 }
 
+impl<K: Key> Walk<K> for &mut Drafts {
+    /// Each draft's key.
+    type Output = Vec<K>;
+
+    fn walk<M: Mask, const TWINS: bool>(self, turns: &Turns<K, M, TWINS>) -> Vec<K> {
+        let drafts = self.grow(turns);
+        turns.share_with_twins(&mut self.owner, NONE);
+        let pixels = self.pixel.0[..drafts].iter();
+        pixels.map(|&pixel| turns.key(pixel)).collect()
+    }
+}
+
 impl Drafts {
-    /// Adds the pixels in `order`, and returns the number of drafts.
+    /// Returns the number of drafts.
     #[inline(never)]
-    pub fn grow<K: Key, M: Mask>(
-        &mut self,
-        order: &[u32],
-        keys: &[K],
-        masks: &Table<M>,
-        neighbours: &Neighbours,
-    ) -> usize {
+    fn grow<K: Key, M: Mask, const TWINS: bool>(&mut self, turns: &Turns<K, M, TWINS>) -> usize {
         let (mut drafts, mut leaves) = (0u16, 0u16);
         let (mut first_of_key, mut last_key) = (0, K::default());
-        for pixel in order.iter().map(|&pixel| pixel as u16) {
-            let (key, mut bits) = (keys[usize::from(pixel)], masks[pixel].into());
+        for (pixel, key, mut around) in turns.iter() {
             first_of_key = select_unpredictable(key == last_key, first_of_key, drafts);
             last_key = key;
             self.pixel[drafts] = pixel;
-            if bits == 0 {
+            let Some(first) = around.next() else {
                 (self.leaf[pixel], self.owner[pixel]) = (leaves, drafts);
                 (self.up[leaves], self.head[leaves]) = (leaves, drafts);
                 (leaves, drafts) = (leaves + 1, drafts + 1);
                 continue;
-            }
-            let neighbour = |bits: u32| {
-                pixel.wrapping_add(neighbours.offsets[bits.trailing_zeros() as usize % 32])
             };
-            let leaf = self.leaf[neighbour(bits)];
+            let leaf = self.leaf[first];
             let mut set = self.find(leaf);
             // The leaf, not its set: the next pixel then need not wait for this search.
             self.leaf[pixel] = leaf;
@@ -83,17 +65,14 @@ impl Drafts {
             drafts += u16::from(is_new);
             self.parent[head] = draft;
             self.head[set] = draft;
-            bits = M::advance(bits, neighbours);
-            while bits != 0 {
+            for neighbour in around {
                 // No test for a set that is already ours: these steps then change nothing.
-                let other = self.find(self.leaf[neighbour(bits)]);
-
+                let other = self.find(self.leaf[neighbour]);
                 let head = self.head[other];
                 self.parent[head.min(draft)] = head.max(draft);
                 self.up[set.max(other)] = set.min(other);
                 (set, draft) = (set.min(other), head.max(draft));
                 self.head[set] = draft;
-                bits = M::advance(bits, neighbours);
             }
             self.owner[pixel] = draft;
         }
@@ -109,7 +88,7 @@ impl Drafts {
     #[inline(always)]
     fn find(&mut self, leaf: u16) -> u16 {
         // Nearly every way is this short, so the branch is easy to predict.
-        let near = self.up[self.up[leaf]];
+        let near = self.up[self.up[self.up[leaf]]];
         if self.up[near] == near {
             near
         } else {

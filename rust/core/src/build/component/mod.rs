@@ -7,20 +7,29 @@
 //!    of their levels, joins them across the seams (`seams`, `border`).
 //! 3. The joined nodes are numbered first, then each block's inner nodes.
 //!
+//! An area filter needs no tree, and takes a shorter way through the same blocks (`sieve`).
+//!
 //! The blocks depend on the image's shape alone, so the tree is the same on any number of threads.
 //! Below this file, a low key is a leaf's and a high key the root's, for both kinds of tree.
 
 mod block;
 mod border;
 mod drafts;
+mod grains;
 mod neighbours;
 mod seams;
 mod sets;
+mod sieve;
+mod source;
+mod table;
+mod turns;
 
-use self::block::{Block, Source};
+use self::block::{Block, Place};
+use self::seams::Ports;
+pub(crate) use self::sieve::{largest_mesh, sieve};
+use self::source::{Oriented, Source};
 use crate::build::tiling::Tiling;
-use crate::error::ensure;
-use crate::{Grid, Hierarchy, Key, Pixel, Result, Tree, pool};
+use crate::{Grid, Hierarchy, Key, NO_NODE, Pixel, Result, Tree, pool};
 
 /// The tree of the connected components of all upper level sets. Its leaves are the regional maxima.
 ///
@@ -44,55 +53,31 @@ pub fn min_tree<T: Pixel>(image: &[T], grid: Grid, valid: Option<&[bool]>) -> Re
     component_tree(image, grid, valid, false)
 }
 
-fn component_tree<T: Pixel>(
+pub(crate) fn component_tree<T: Pixel>(
     image: &[T],
     grid: Grid,
     valid: Option<&[bool]>,
     bright_leaves: bool,
 ) -> Result<Hierarchy<T>> {
-    grid.ensure_per_pixel("image", image)?;
-    valid.map_or(Ok(()), |valid| grid.ensure_per_pixel("valid", valid))?;
-    let orient = move |key: T::Key| if bright_leaves { !key } else { key };
-    let keys = |start: usize, row: &mut [T::Key]| {
-        row.iter_mut()
-            .zip(&image[start..])
-            .for_each(|(key, pixel)| *key = orient(pixel.key()));
-    };
-    let clear_invalid = |start: usize, row: &mut [bool]| {
-        if let Some(valid) = valid {
-            row.copy_from_slice(&valid[start..][..row.len()]);
-        }
-        row.iter_mut()
-            .zip(&image[start..])
-            .for_each(|(ok, pixel)| *ok &= !pixel.is_nan());
-    };
-    let source = Source {
-        keys: &keys,
-        clear_invalid: (T::FLOAT || valid.is_some()).then_some(&clear_invalid),
-    };
+    let source = Oriented::new(image, grid, valid, bright_leaves)?;
     let Hierarchy { tree, level } = tree_of_keys(&source, grid)?;
-    Ok(Hierarchy {
-        tree,
-        level: level
-            .into_iter()
-            .map(|key| T::from_key(orient(key)))
-            .collect(),
-    })
+    let level = source.levels(level);
+    Ok(Hierarchy { tree, level })
 }
 
-fn tree_of_keys<K: Key>(source: &Source<K>, grid: Grid) -> Result<Hierarchy<K>> {
+fn tree_of_keys<K: Key>(source: &dyn Source<K>, grid: Grid) -> Result<Hierarchy<K>> {
     let tiling = Tiling::new(&grid);
     let mut node_map = vec![0; grid.size()];
     let build = |(tile, map)| Block::build(source, &tiling.grid, &tile, map);
     let mut blocks = pool::map(tiling.split(&mut node_map), build)?;
 
-    let most_nodes = blocks.iter().map(|block| block.keys.len()).sum::<usize>();
-    ensure!(
-        most_nodes > 0,
-        "`image` has no valid pixel: all are NaN, masked or outside `valid`"
-    );
-    let joins = seams::joins(&tiling, &mut blocks, &node_map)?;
-    let mut nodes = border::sweep(&mut blocks, joins, most_nodes)?;
+    Ports::number(blocks.iter_mut().map(|block| &mut block.ports));
+    let ports = Vec::from_iter(blocks.iter().map(|block| &block.ports));
+    let joins = seams::joins(&tiling, &ports, |block, pixel| {
+        let (block, node) = (&blocks[block], node_map[pixel]);
+        (node != NO_NODE).then(|| (block.keys[node as usize], block.links[node as usize]))
+    })?;
+    let mut nodes = border::sweep(&mut blocks, joins)?;
 
     let roots = nodes.roots() + blocks.iter().map(|block| block.inner_roots).sum::<usize>();
     if roots > 1 {
@@ -102,27 +87,30 @@ fn tree_of_keys<K: Key>(source: &Source<K>, grid: Grid) -> Result<Hierarchy<K>> 
     let shared = nodes.len();
     let total = shared + blocks.iter().map(Block::inner_len).sum::<usize>();
     let (mut parent, mut level) = nodes.into_root_first(total);
+    let has_invalid = blocks.iter().any(|block| block.has_invalid);
+    // With 8 bits a node has many pixels, so the counts take little room and save long scans.
+    let mut own_area = (size_of::<K>() == 1).then(|| vec![0; total]);
 
-    let (mut parents, mut levels, mut first) =
-        (&mut parent[shared..], &mut level[shared..], shared);
-    let mut jobs = Vec::with_capacity(blocks.len());
-    for (block, (_, map)) in blocks.into_iter().zip(tiling.split(&mut node_map)) {
-        let len = block.inner_len();
-        let parents = parents
-            .split_off_mut(..len)
-            .expect("the total counts this block");
-        let levels = levels
-            .split_off_mut(..len)
-            .expect("the total counts this block");
-        jobs.push((block, first as u32, parents, levels, map));
-        first += len;
+    let mut rest = Place {
+        shared: shared as u32,
+        first: 0,
+        parent: &mut parent,
+        level: &mut level,
+        own_area: own_area.as_deref_mut(),
+    };
+    rest.take(shared);
+    let jobs = (blocks.into_iter().zip(tiling.split(&mut node_map)))
+        .map(|(block, (_, map))| (rest.take(block.inner_len()), block, map))
+        .collect();
+    let shares = pool::map(jobs, |(place, block, map)| block.renumber(place, map))?;
+    if let Some(own_area) = &mut own_area {
+        for [node, count] in shares.into_iter().flatten() {
+            own_area[node as usize] += count;
+        }
     }
-    pool::map(jobs, |(block, first, parents, levels, map)| {
-        levels.copy_from_slice(&block.keys[block.border..]);
-        block.renumber([shared as u32, first], parents, map);
-    })?;
+    let tree = Tree::from_parts(parent, node_map, grid, roots > 1, has_invalid);
     Ok(Hierarchy {
-        tree: Tree::from_parts(parent, node_map, grid, roots > 1),
+        tree: tree.with_own_area(own_area),
         level,
     })
 }

@@ -2,9 +2,13 @@
 //!
 //! Two earlier neighbours that touch each other are already in one set, so one of them is enough.
 //! Most pixels are left with a single neighbour, and only saddles with more.
+//!
+//! If that single set has a neighbour of the pixel's own key, its *twin*, the pixel changes nothing
+//! in the tree and needs no turn at all. That holds for nearly all of a flat zone.
 
 use std::ops::{BitAnd, BitOr};
 
+use super::table::NONE;
 use crate::grid::offset;
 use crate::simd::dispatch;
 use crate::{Grid, Key};
@@ -12,8 +16,9 @@ use crate::{Grid, Key};
 /// Pixels compared at a time: their masks stay in registers.
 const LANES: usize = 64;
 
-/// The eight neighbours in a plane, in turn around the pixel.
-const RING: [[isize; 3]; 8] = [
+/// The eight neighbours in a plane, in turn around the pixel; then, eight bits above a side's, the
+/// pixel beyond that side. It touches the two corners there, and so may join them.
+const RING: [[isize; 3]; 15] = [
     [0, -1, 0],
     [0, -1, 1],
     [0, 0, 1],
@@ -22,37 +27,50 @@ const RING: [[isize; 3]; 8] = [
     [0, 1, -1],
     [0, 0, -1],
     [0, -1, -1],
+    [0, -2, 0],
+    NOWHERE,
+    [0, 0, 2],
+    NOWHERE,
+    [0, 2, 0],
+    NOWHERE,
+    [0, 0, -2],
 ];
+const NOWHERE: [isize; 3] = [0; 3];
 /// The bits of the ring that share a side with the pixel.
-const SIDES: u8 = 0b0101_0101;
+const SIDES: u16 = 0b0101_0101;
 
-/// One bit per neighbour: `u8` in a line or a plane, `u32` in a volume.
+/// One bit per neighbour: `u16` in a line or a plane, `u32` in a volume.
 pub(super) trait Mask:
-    Copy + Default + Into<u32> + BitAnd<Output = Self> + BitOr<Output = Self>
+    Copy + Default + Eq + Into<u32> + BitAnd<Output = Self> + BitOr<Output = Self>
 {
     fn truncate(bits: u32) -> Self;
 
     /// Drops what it can of the needless bits, many pixels at a time.
     fn thin(self, neighbours: &Neighbours) -> Self;
 
+    /// Whether the neighbours that `thin` left are sure to be in one set with that of `bit`.
+    fn all_with(self, bit: usize, neighbours: &Neighbours) -> bool;
+
     /// The bits that are left to look at after the lowest.
     fn advance(bits: u32, neighbours: &Neighbours) -> u32;
 }
 
-impl Mask for u8 {
+impl Mask for u16 {
     #[inline(always)]
     fn truncate(bits: u32) -> Self {
-        bits as u8
+        bits as u16
     }
 
     /// Keeps the first neighbour of each arc of the ring, or any one if the ring is closed.
     #[inline(always)]
     fn thin(self, neighbours: &Neighbours) -> Self {
-        let (last, before_last) = (self.rotate_left(1), self.rotate_left(2));
+        let turned = |bits: u16, by: u32| (bits << by | bits >> (8 - by)) & 0xff;
+        let (ring, beyond) = (self & 0xff, self >> 8);
+        let (last, before_last) = (turned(ring, 1), turned(ring, 2));
         let (earlier, continued) = if neighbours.corners {
-            (self, last | before_last & SIDES)
+            (ring, last | before_last & (SIDES | turned(beyond, 1)))
         } else {
-            (self & SIDES, last & before_last)
+            (ring & SIDES, last & before_last)
         };
         let starts = earlier & !continued;
         if starts == 0 {
@@ -60,6 +78,11 @@ impl Mask for u8 {
         } else {
             starts
         }
+    }
+
+    #[inline(always)]
+    fn all_with(self, _: usize, _: &Neighbours) -> bool {
+        self & self.wrapping_sub(1) == 0
     }
 
     #[inline(always)]
@@ -80,6 +103,11 @@ impl Mask for u32 {
     }
 
     #[inline(always)]
+    fn all_with(self, bit: usize, neighbours: &Neighbours) -> bool {
+        self & neighbours.apart[bit % 32] == 0
+    }
+
+    #[inline(always)]
     fn advance(bits: u32, neighbours: &Neighbours) -> u32 {
         bits & neighbours.apart[bits.trailing_zeros() as usize % 32]
     }
@@ -91,12 +119,16 @@ pub(super) struct Neighbours {
     block: Option<([usize; 3], usize, usize)>,
     /// One step per bit of a mask.
     steps: Vec<[isize; 3]>,
+    /// The bits in use, each with its difference of indices.
+    reach: Vec<(usize, isize)>,
+    /// Those of them that may be a twin, the farthest last: it has been ready for the longest.
+    before: Vec<(usize, isize)>,
     /// Whether pixels of a plane touch at their corners.
     corners: bool,
     /// For each bit, those of the pixels that don't touch its pixel.
     apart: [u32; 32],
     /// For each bit, the difference of indices, wrapped like a block's indices.
-    pub offsets: [u16; 32],
+    offsets: [u16; 32],
     /// How far a neighbour's index can lie outside the block, with room for a last run of lanes.
     pub margin: usize,
 }
@@ -123,66 +155,69 @@ impl Neighbours {
                 });
             }
         }
-        let offsets = self.steps.iter().map(|&step| offset(step, extents));
-        self.margin = offsets
-            .clone()
-            .fold(0, |far, offset| offset.unsigned_abs().max(far))
-            + LANES;
-        self.offsets
-            .iter_mut()
-            .zip(offsets)
-            .for_each(|(wrapped, offset)| *wrapped = offset as u16);
+        let touching = grid.steps();
+        let (steps, reach) = (&self.steps, |&bit: &usize| self.steps[bit] != NOWHERE);
+        self.reach = ((0..steps.len()).filter(reach))
+            .map(|bit| (bit, offset(steps[bit], extents)))
+            .collect();
+        self.before.clone_from(&self.reach);
+        self.before
+            .retain(|&(bit, _)| steps[bit] < NOWHERE && touching.contains(&steps[bit]));
+        if grid.ndim() == 3 {
+            self.before.retain(|&(bit, _)| bit < 6);
+        }
+        self.before.sort_by_key(|&(_, offset)| -offset);
+        self.margin = LANES;
+        for &(bit, offset) in &self.reach {
+            self.offsets[bit] = offset as u16;
+            self.margin = self.margin.max(LANES + offset.unsigned_abs());
+        }
 
-        let ends = [0, 1, 2]
-            .map(|axis| [-1, 1].map(|delta| bits(&self.steps, |step| step[axis] == delta)));
         let beyond = |axis: usize, at: usize| {
-            (if at == 0 { ends[axis][0] } else { 0 })
-                | if at + 1 == extents[axis] {
-                    ends[axis][1]
-                } else {
-                    0
-                }
+            bits(steps, |step| {
+                at.wrapping_add_signed(step[axis]) >= extents[axis]
+            })
         };
         let [depth, height, width] = extents;
+        let ends = [0, 1, width.saturating_sub(2), width - 1]
+            .map(|x| (x.min(width - 1), beyond(2, x.min(width - 1))));
         for (index, row) in inside.chunks_mut(width).take(depth * height).enumerate() {
             let outside = beyond(0, index / height) | beyond(1, index % height);
             row.fill(M::truncate(!outside));
-            for x in [0, width - 1] {
-                row[x] = M::truncate(!(outside | beyond(2, x)));
+            for (x, beyond) in ends {
+                row[x] = M::truncate(!(outside | beyond));
             }
         }
     }
 
-    /// For each pixel, the neighbours to look at. `keys` and `valid` have margins on both sides.
+    /// The neighbour of `pixel` at the lowest of `bits`.
+    #[inline(always)]
+    pub fn of(&self, pixel: u16, bits: u32) -> u16 {
+        pixel.wrapping_add(self.offsets[bits.trailing_zeros() as usize % 32])
+    }
+
+    /// For each pixel, the neighbours to look at, and its twin: itself if it has none, and
+    /// [`NONE`] if it is invalid. `keys` and `valid` have margins on both sides.
     pub fn earlier<K: Key, M: Mask>(
         &self,
         keys: &[K],
         valid: Option<&[bool]>,
         inside: &[M],
         masks: &mut [M],
+        twins: &mut [u16],
     ) {
-        let Some((extents, ..)) = self.block else {
-            return;
-        };
-        let offsets: Vec<isize> = self
-            .steps
-            .iter()
-            .map(|&step| offset(step, extents))
-            .collect();
-        let runs = masks
-            .as_chunks_mut::<LANES>()
-            .0
-            .iter_mut()
+        let runs = (masks.as_chunks_mut::<LANES>().0.iter_mut())
+            .zip(twins.as_chunks_mut::<LANES>().0)
             .zip(inside.as_chunks::<LANES>().0);
         dispatch(
             #[inline(always)]
             || {
-                for ((masks, inside), start) in
+                for (((masks, twins), inside), start) in
                     runs.zip((self.margin..keys.len() - self.margin).step_by(LANES))
                 {
-                    let mut found = [M::default(); LANES];
                     let own = lanes(keys, start, 0);
-                    for (bit, &offset) in offsets.iter().enumerate() {
+                    let mut found = [M::default(); LANES];
+                    for &(bit, offset) in &self.reach {
                         let other = lanes(keys, start, offset);
                         // The sort is stable: of two equal keys, the lower index comes first.
                         if offset < 0 {
@@ -194,13 +229,36 @@ impl Neighbours {
                     let mut counted = *inside;
                     if let Some(valid) = valid {
                         counted = [M::default(); LANES];
-                        for (bit, &offset) in offsets.iter().enumerate() {
+                        for &(bit, offset) in &self.reach {
                             let other = lanes(valid, start, offset);
                             mark(&mut counted, bit, |lane| other[lane]);
                         }
                     }
+                    let mut thinned = [M::default(); LANES];
                     for lane in 0..LANES {
-                        masks[lane] = (found[lane] & inside[lane] & counted[lane]).thin(self);
+                        found[lane] = found[lane] & inside[lane] & counted[lane];
+                        thinned[lane] = found[lane].thin(self);
+                    }
+                    *masks = thinned;
+
+                    let mut away = [0u16; LANES];
+                    for &(bit, offset) in &self.before {
+                        let (other, flag) = (lanes(keys, start, offset), M::truncate(1 << bit));
+                        for lane in 0..LANES {
+                            let is_twin = (other[lane] == own[lane])
+                                & (found[lane] & flag == flag)
+                                & thinned[lane].all_with(bit, self);
+                            away[lane] = if is_twin { offset as u16 } else { away[lane] };
+                        }
+                    }
+                    let first = (start - self.margin) as u16;
+                    for lane in 0..LANES {
+                        twins[lane] = away[lane].wrapping_add(first + lane as u16);
+                    }
+                    if let Some(valid) = valid {
+                        for (twin, &valid) in twins.iter_mut().zip(lanes(valid, start, 0)) {
+                            *twin = if valid { *twin } else { NONE };
+                        }
                     }
                 }
             },

@@ -3,11 +3,10 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use super::block::Block;
 use crate::build::tiling::{Tile, Tiling};
 use crate::pool::map_with;
 use crate::sort::argsort;
-use crate::{Key, NO_NODE, Result};
+use crate::{Key, Result};
 
 /// From this key on, two ports are in one component.
 #[derive(Clone, Copy)]
@@ -16,35 +15,70 @@ pub(super) struct Join<K> {
     pub ports: [u32; 2],
 }
 
-/// Numbers the ports of all blocks, and returns every join between them in the order of the keys.
+/// What the other blocks can join of one block.
+pub(super) struct Ports<K> {
+    pub count: u32,
+    /// The number, among all blocks, of this block's port 0.
+    pub first: u32,
+    /// The keys at which the ports meet inside the block.
+    joins: Vec<Join<K>>,
+}
+
+impl<K> Ports<K> {
+    pub fn new(count: u32, joins: Vec<Join<K>>) -> Self {
+        Self {
+            count,
+            first: 0,
+            joins,
+        }
+    }
+
+    /// Numbers the ports of all blocks, and returns how many there are.
+    pub fn number<'a>(blocks: impl Iterator<Item = &'a mut Self>) -> u32
+    where
+        K: 'a,
+    {
+        blocks.fold(0, |first, ports| {
+            ports.first = first;
+            first + ports.count
+        })
+    }
+}
+
+/// Every join between the blocks' numbered `ports`, in the order of the keys.
+///
+/// For a block and the index of a pixel on its seams, `end` gives the pixel's key and its port
+/// within the block, unless it is invalid.
 pub(super) fn joins<K: Key>(
     tiling: &Tiling,
-    blocks: &mut [Block<K>],
-    node_map: &[u32],
+    ports: &[&Ports<K>],
+    end: impl Fn(usize, usize) -> Option<(K, u32)> + Sync,
 ) -> Result<Vec<Join<K>>> {
-    let mut ports = 0;
-    for block in blocks.iter_mut() {
-        block.first_port = ports;
-        ports += block.ports;
-    }
-    let (blocks, steps) = (&*blocks, tiling.grid.steps());
+    let steps = tiling.grid.steps();
     let found = map_with(
-        (0..blocks.len()).collect(),
+        (0..ports.len()).collect(),
         Collector::default,
         |collector, index| {
-            let (block, tile) = (&blocks[index], tiling.tile(index));
+            let (own, tile) = (ports[index], tiling.tile(index));
             let in_image = |join: &Join<K>| Join {
-                ports: join.ports.map(|p| p + block.first_port),
+                ports: join.ports.map(|port| port + own.first),
                 ..*join
             };
-            collector.joins.extend(block.joins.iter().map(in_image));
+            collector.joins.extend(own.joins.iter().map(in_image));
             // A seam is seen from both sides, so only the blocks that come earlier are visited.
             for side in (0..13).map(|cell| [cell / 9 - 1, cell / 3 % 3 - 1, cell % 3 - 1]) {
                 let Some(other) = tiling.beside(index, side) else {
                     continue;
                 };
+                let edge = |from, to| {
+                    let (one, two) = (end(index, from)?, end(other, to)?);
+                    Some(Join {
+                        key: one.0.max(two.0),
+                        ports: [one.1 + own.first, two.1 + ports[other].first],
+                    })
+                };
                 for &step in &steps {
-                    collector.cross(&tile, side, step, [block, &blocks[other]], node_map);
+                    collector.cross(&tile, side, step, edge);
                 }
             }
             std::mem::take(&mut collector.joins)
@@ -83,8 +117,7 @@ impl<K: Key> Collector<K> {
         tile: &Tile,
         side: [isize; 3],
         step: [isize; 3],
-        blocks: [&Block<K>; 2],
-        node_map: &[u32],
+        edge: impl Fn(usize, usize) -> Option<Join<K>>,
     ) {
         if (0..3).any(|axis| side[axis] != 0 && side[axis] != step[axis]) {
             return;
@@ -102,16 +135,8 @@ impl<K: Key> Collector<K> {
         for z in planes {
             for row in rows.clone().map(|y| (z * height + y) * width) {
                 for pixel in row + columns.start..row + columns.end {
-                    let nodes = [node_map[pixel], node_map[pixel.wrapping_add_signed(offset)]];
-                    if !nodes.contains(&NO_NODE) {
-                        let [one, other] = [0, 1].map(|end| blocks[end].keys[nodes[end] as usize]);
-                        let port = |end: usize| {
-                            blocks[end].first_port + blocks[end].links[nodes[end] as usize]
-                        };
-                        self.add(Join {
-                            key: one.max(other),
-                            ports: [port(0), port(1)],
-                        });
+                    if let Some(join) = edge(pixel, pixel.wrapping_add_signed(offset)) {
+                        self.add(join);
                     }
                 }
             }

@@ -132,8 +132,8 @@ impl<K: Key> Planes<K> {
         self.weights.resize(self.start(steps.len()), missing());
     }
 
-    pub fn offset(&self, [z, y, x]: Step) -> isize {
-        (z * self.extents[1] as isize + y) * self.extents[2] as isize + x
+    pub fn offset(&self, step: Step) -> isize {
+        crate::grid::offset(step, self.extents)
     }
 
     pub fn plane(&mut self, kind: usize) -> &mut [K] {

@@ -63,7 +63,7 @@ pub(in crate::build) fn link_pixels<K: Key>(
         .into_iter()
         .map(|(_, map)| map)
         .collect();
-    Ok(join(patches, maps, lattice.seams.first[3])?.into_hierarchy(node_map, grid))
+    Ok(join(patches, maps, lattice.seams.first[3])?.into_hierarchy(node_map, grid, domain))
 }
 
 /// Numbers the pixels of the shared planes. Where planes cross, the first axis counts.

@@ -17,6 +17,7 @@ use ndarray::ArrayViewMut3;
 pub(super) use self::lattice::{Weights, link_pixels};
 use self::patch::OPEN;
 pub(super) use self::patch::{ABSENT, Edges, INNER, Patch, Solved};
+use crate::build::domain::Domain;
 use crate::error::ensure;
 use crate::{Grid, Hierarchy, Key, NO_NODE, Result, Tree, pool};
 
@@ -41,8 +42,14 @@ pub(super) struct Linked<K> {
 }
 
 impl<K> Linked<K> {
-    pub fn into_hierarchy(self, node_map: Vec<u32>, grid: Grid) -> Hierarchy<K> {
-        let tree = Tree::from_parts(self.parent, node_map, grid, self.in_pieces);
+    pub fn into_hierarchy(self, node_map: Vec<u32>, grid: Grid, domain: &Domain) -> Hierarchy<K> {
+        let tree = Tree::from_parts(
+            self.parent,
+            node_map,
+            grid,
+            self.in_pieces,
+            domain.has_invalid(),
+        );
         Hierarchy {
             tree,
             level: self.weight,
