@@ -13,21 +13,10 @@ from ._nodes import frozen
 VECTORS = {"axes", "bounding_box", "centroid"}
 COUNTS = {"bounding_box", "children", "depth"}
 COUNTS_IN_PIXELS = {"area", "contour_length", "diameter", "perimeter"}
-OFF_GRID = {
-    "area",
-    "children",
-    "contrast",
-    "depth",
-    "entropy",
-    "height",
-    "highest",
-    "level",
-    "max",
-    "mean",
-    "min",
-    "std",
-    "volume",
-}
+FROM_GREY = {"boundary_contrast", "entropy", "max", "mean", "min", "std", "volume"}
+OFF_GRID = {"area", "children", "contrast", "depth", "height", "highest", "level"} | (
+    FROM_GREY - {"boundary_contrast"}
+)
 
 
 @dataclass(kw_only=True)
@@ -70,8 +59,9 @@ class Measurements:
                 )
         if new := [name for name in dict.fromkeys(names) if name not in self.known]:
             level = _validate.numeric(self.full_level)
+            grey = None if FROM_GREY.isdisjoint(new) else self._grey()
             columns = _core.measure(
-                self.full, level, self.pruned, self._grey(), self.spacing, new, self.threads
+                self.full, level, self.pruned, grey, self.spacing, new, self.threads
             )
             whole = COUNTS | COUNTS_IN_PIXELS if set(self.spacing) == {1.0} else COUNTS
             for name, values in zip(new, columns, strict=True):

@@ -5,6 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 __version__: str
+MAX_CLASSES: int
+MAX_PIXELS: int
+NO_NODE: int
 
 @final
 class Topology:
@@ -19,6 +22,9 @@ class Topology:
     def parent(self) -> NDArray[np.uint32]: ...
     @property
     def node_map(self) -> NDArray[np.uint32]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
     @property
     def connectivity(self) -> int: ...
     @property

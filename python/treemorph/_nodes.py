@@ -22,12 +22,12 @@ def accumulate(
     topology: _core.Topology, values: ArrayLike, statistic: str, per: str | None
 ) -> NDArray[Any]:
     """See `Tree.accumulate`."""
-    array, shape = _validate.real_array(values, "values"), topology.node_map.shape
+    array, shape = _validate.real_array(values, "values"), topology.shape
     is_image = shape in (array.shape, array.shape[:-1])
-    if per is None and not is_image and array.shape[:1] != topology.parent.shape:
+    if per is None and not is_image and array.shape[:1] != (len(topology),):
         raise ValueError(
             f"`values` must have the image's shape, {shape}, or one row for each of the "
-            f"{len(topology.parent)} nodes; got shape {array.shape}"
+            f"{len(topology)} nodes; got shape {array.shape}"
         )
     if (
         _validate.choice(per or ("pixel" if is_image else "node"), "per", ("pixel", "node"))
@@ -63,25 +63,12 @@ def reconstruct(
 ) -> NDArray[Any]:
     """See `Tree.reconstruct`."""
     rows = _per_node(topology, _validate.real_array(values, "values"))
-    default = {"f": np.nan, "i": -1}.get(rows.dtype.kind, 0)
-    wanted = default if fill is None else fill
-    if not isinstance(wanted, int | float | np.number | np.bool_):
-        raise TypeError(f"`fill` must be a number, got {fill!r}")
-    with np.errstate(all="ignore"):
-        filler = np.array(wanted).astype(rows.dtype)
-    if rows.dtype.kind != "f" and filler.item() != wanted:
-        raise ValueError(
-            f"`fill` is {fill}, which {rows.dtype} can't hold; convert `values` to a wider dtype"
-        )
-    image = np.empty(topology.node_map.shape + rows.shape[1:], rows.dtype)
+    image = np.empty(topology.shape + rows.shape[1:], rows.dtype)
     bits = f"u{rows.itemsize}"
+    needs_fill = fill is not None or topology.has_invalid
+    filler = int(_filler(fill, rows.dtype).view(bits)) if needs_fill else 0
     _core.reconstruct(
-        topology,
-        rows.ravel().view(bits),
-        keep,
-        int(filler.view(bits)),
-        image.ravel().view(bits),
-        threads,
+        topology, rows.ravel().view(bits), keep, filler, image.ravel().view(bits), threads
     )
     return image
 
@@ -121,6 +108,20 @@ def checked_parts(
     return topology, level.copy(), image
 
 
+def _filler(fill: float | None, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return the value of invalid pixels."""
+    wanted = {"f": np.nan, "i": -1}.get(dtype.kind, 0) if fill is None else fill
+    if not isinstance(wanted, int | float | np.number | np.bool_):
+        raise TypeError(f"`fill` must be a number, got {fill!r}")
+    with np.errstate(all="ignore"):
+        filler = np.array(wanted).astype(dtype)
+    if dtype.kind != "f" and filler.item() != wanted:
+        raise ValueError(
+            f"`fill` is {fill}, which {dtype} can't hold; convert `values` to a wider dtype"
+        )
+    return filler
+
+
 def _along_tree(
     topology: _core.Topology, array: NDArray[Any], statistic: str, *, upward: bool
 ) -> NDArray[Any]:
@@ -140,9 +141,9 @@ def _along_tree(
 
 
 def _per_node(topology: _core.Topology, array: NDArray[Any]) -> NDArray[Any]:
-    if array.shape[:1] != topology.parent.shape or array.size == 0:
+    if array.shape[:1] != (len(topology),) or array.size == 0:
         raise ValueError(
-            f"`values` must have one row for each of the {len(topology.parent)} nodes, "
+            f"`values` must have one row for each of the {len(topology)} nodes, "
             f"got shape {array.shape}"
         )
     return array

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-MAX_PIXELS = 2**32 - 2
+from ._core import MAX_PIXELS
+
 MAX_THREADS = 1024
 
 # Quoted, since numpy.random takes a while to import.
@@ -105,7 +106,8 @@ def real_array(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> 
             f"`{name}` must be an array of bool, integers or floats of up to 64 bits, "
             f"got {type(values).__name__} of {array.dtype}{cure}"
         )
-    return np.require(array, array.dtype.type if dtype is None else dtype, ["C", "A", "E"])
+    array = np.asarray(array, array.dtype.type if dtype is None else dtype, "C")
+    return array if array.flags.aligned else array.copy()
 
 
 def booleans(values: ArrayLike, name: str, shape: tuple[int, ...]) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core, _nodes, _validate
 from ._attributes import Measurements
 
-NO_NODE = 2**32 - 1
+NO_NODE = _core.NO_NODE
 """The entry of ``Tree.node_map`` at an invalid pixel."""
 
 GREY_KINDS = {"max": "max-tree", "min": "min-tree", "shapes": "tree of shapes"}
@@ -50,7 +50,7 @@ class Tree:
         # `image` is what the tree was built from. `on_grid` is false for the vertices of a graph.
         self._topology = topology
         self._kind = _validate.choice(kind, "kind", GREY_KINDS | PARTITION_KINDS)
-        self._spacing = _validate.spacing(spacing, topology.node_map.ndim)
+        self._spacing = _validate.spacing(spacing, len(topology.shape))
         self._on_grid = on_grid
         self._n_jobs = n_jobs
         self._source: tuple[Tree, NDArray[np.uint32]] | None = None
@@ -92,7 +92,7 @@ class Tree:
     @property
     def shape(self) -> tuple[int, ...]:
         """The image's shape, without channels."""
-        return self.node_map.shape
+        return self._topology.shape
 
     @property
     def connectivity(self) -> int:

@@ -15,7 +15,7 @@ PerNode = ArrayLike | Sequence[ArrayLike | None]
 Labels = PerNode | Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike] | None]
 
 MAX_ATTRIBUTES = 256
-MAX_CLASSES = 64
+MAX_CLASSES = _core.MAX_CLASSES
 UNLABELLED = -1
 
 

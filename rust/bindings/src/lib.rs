@@ -19,6 +19,9 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("MAX_CLASSES", treemorph::markov::MAX_CLASSES)?;
+    module.add("MAX_PIXELS", treemorph::Grid::MAX_PIXELS)?;
+    module.add("NO_NODE", treemorph::NO_NODE)?;
     tree::register(module)?;
     attributes::register(module)?;
     filter::register(module)?;

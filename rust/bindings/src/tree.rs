@@ -5,6 +5,7 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use treemorph::build::{max_tree, min_tree};
 use treemorph::{Hierarchy, Tree};
 
@@ -67,6 +68,15 @@ impl Topology {
         Ok(view(this, Tree::node_map)?
             .reshape(this.get().0.grid().shape())?
             .into_any())
+    }
+
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.grid().shape())
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
     }
 
     #[getter]

@@ -130,22 +130,37 @@ fn fits_64_bits(tree: &Tree, order: u32) -> bool {
 /// The sums of [`PLANE_THIRD`] after `[dy, dx]` is added to every pixel.
 #[inline(always)]
 fn third_about<S: Copy + Add<Output = S> + Mul<Output = S>>(
-    sums: [S; 10],
+    [n, y, x, yy, yx, xx, yyy, yyx, yxx, xxx]: [S; 10],
     [dy, dx]: [S; 2],
 ) -> [S; 10] {
-    // The binomial theorem along one axis, as repeated steps of Pascal's triangle.
-    let shift = |mut sums: [S; 10], by: S, lines: [&[usize]; 3]| {
-        for line in lines {
-            for done in 1..line.len() {
-                for power in (done..line.len()).rev() {
-                    sums[line[power]] = sums[line[power]] + by * sums[line[power - 1]];
-                }
+    let ([_, y, yy, yyy], [_, yx, yyx], [_, yxx]) = (
+        moved([n, y, yy, yyy], dy),
+        moved([x, yx, yyx], dy),
+        moved([xx, yxx], dy),
+    );
+    let ([_, x, xx, xxx], [_, yx, yxx], [_, yyx]) = (
+        moved([n, x, xx, xxx], dx),
+        moved([y, yx, yxx], dx),
+        moved([yy, yyx], dx),
+    );
+    [n, y, x, yy, yx, xx, yyy, yyx, yxx, xxx]
+}
+
+/// The sums of one coordinate's rising powers after `by` is added to it: the binomial theorem, as
+/// repeated steps of Pascal's triangle.
+#[inline(always)]
+fn moved<S: Copy + Add<Output = S> + Mul<Output = S>, const N: usize>(
+    mut sums: [S; N],
+    by: S,
+) -> [S; N] {
+    for done in 1..N {
+        for power in (1..N).rev() {
+            if power >= done {
+                sums[power] = sums[power] + by * sums[power - 1];
             }
         }
-        sums
-    };
-    let moved = shift(sums, dy, [&[0, 1, 3, 6], &[2, 4, 7], &[5, 8]]);
-    shift(moved, dx, [&[0, 2, 5, 9], &[1, 4, 8], &[3, 7]])
+    }
+    sums
 }
 
 /// An integer wide enough for the sums. It wraps, since only the results have to fit.

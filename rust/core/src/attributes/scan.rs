@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use super::accumulate::upward;
 use crate::pool::{self, SERIAL_PIXELS, checkpoint};
+use crate::simd::dispatch;
 use crate::{Result, Tree};
 
 /// One row of the image.
@@ -81,23 +82,39 @@ pub fn area(tree: &Tree) -> Result<Vec<u32>> {
 
 /// Each node's first `[z, y, x]`, and the one past its last.
 pub fn bounding_box(tree: &Tree) -> Result<Vec<[[u32; 3]; 2]>> {
-    let union = |[start, end]: [[u32; 3]; 2], other: [[u32; 3]; 2]| {
-        [
-            from_fn(|axis| start[axis].min(other[0][axis])),
-            from_fn(|axis| end[axis].max(other[1][axis])),
-        ]
-    };
-    let extend = |boxes: &mut [[[u32; 3]; 2]], row: Row| {
-        let (z, y) = (row.z as u32, row.y as u32);
-        for (&node, x) in row.nodes.iter().zip(0..) {
-            if let Some(total) = boxes.get_mut(node as usize) {
-                *total = union(*total, [[z, y, x], [z + 1, y + 1, x + 1]]);
-            }
-        }
-    };
-    Ok(upward(
-        tree,
-        scan(tree, [[u32::MAX; 3], [0; 3]], extend, union)?,
-        union,
-    ))
+    // With the ends complemented, a union is one minimum of whole vectors.
+    fn boxes<const N: usize>(
+        tree: &Tree,
+        pixel: impl Fn([u32; 3]) -> [u32; N] + Sync,
+    ) -> Result<Vec<[u32; N]>> {
+        let union = |one: [u32; N], other: [u32; N]| from_fn(|i| one[i].min(other[i]));
+        let extend = |boxes: &mut [[u32; N]], row: Row| {
+            dispatch(
+                #[inline(always)]
+                || {
+                    for (&node, x) in row.nodes.iter().zip(0..) {
+                        if let Some(total) = boxes.get_mut(node as usize) {
+                            *total = union(*total, pixel([row.z as u32, row.y as u32, x]));
+                        }
+                    }
+                },
+            )
+        };
+        Ok(upward(
+            tree,
+            scan(tree, [u32::MAX; N], extend, union)?,
+            union,
+        ))
+    }
+    Ok(if tree.grid().ndim() < 3 {
+        let boxes = boxes(tree, |[_, y, x]| [y, x, !y, !x])?.into_iter();
+        boxes
+            .map(|[y, x, last_y, last_x]| [[0, y, x], [1, !last_y + 1, !last_x + 1]])
+            .collect()
+    } else {
+        let boxes = boxes(tree, |[z, y, x]| [z, y, x, 0, !z, !y, !x, 0])?.into_iter();
+        boxes
+            .map(|b| [from_fn(|axis| b[axis]), from_fn(|axis| !b[4 + axis] + 1)])
+            .collect()
+    })
 }

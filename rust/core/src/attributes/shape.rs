@@ -138,31 +138,35 @@ pub(super) fn hu(a: &Attributes, number: usize) -> Result<Vec<f64>> {
         return Ok(seconds.map(|c20| dot(c20, c20)).collect());
     }
     let ([_, dy, dx], cell) = (a.spacing, a.cell());
-    third_moments(a.tree, |[pixels, _, _, yy, yx, xx, yyy, yyx, yxx, xxx]| {
-        let area = pixels * cell;
-        let scale = cell / (area * area * area.sqrt());
-        let [n30, n21, n12, n03] = [
-            yyy * (dy * dy * dy),
-            yyx * (dy * dy * dx),
-            yxx * (dy * dx * dx),
-            xxx * (dx * dx * dx),
-        ]
-        .map(|moment| moment * scale);
-        // The invariants are products of complex moments.
-        let (c30, c21) = ([n30 - 3.0 * n12, 3.0 * n21 - n03], [n30 + n12, n21 + n03]);
-        let squared = times(c21, c21);
-        let cubed = times(squared, c21);
-        match number {
-            3 => dot(c30, c30),
-            4 => dot(c21, c21),
-            5 => dot(c30, cubed),
-            6 => dot(
-                c20([yy * dy * dy, yx * dy * dx, xx * dx * dx], area * pixels),
-                squared,
-            ),
-            _ => c30[1] * cubed[0] - c30[0] * cubed[1],
-        }
-    })
+    third_moments(
+        a.tree,
+        #[inline(always)]
+        |[pixels, _, _, yy, yx, xx, yyy, yyx, yxx, xxx]| {
+            let area = pixels * cell;
+            let scale = cell / (area * area * area.sqrt());
+            let [n30, n21, n12, n03] = [
+                yyy * (dy * dy * dy),
+                yyx * (dy * dy * dx),
+                yxx * (dy * dx * dx),
+                xxx * (dx * dx * dx),
+            ]
+            .map(|moment| moment * scale);
+            // The invariants are products of complex moments.
+            let (c30, c21) = ([n30 - 3.0 * n12, 3.0 * n21 - n03], [n30 + n12, n21 + n03]);
+            let squared = times(c21, c21);
+            let cubed = times(squared, c21);
+            match number {
+                3 => dot(c30, c30),
+                4 => dot(c21, c21),
+                5 => dot(c30, cubed),
+                6 => dot(
+                    c20([yy * dy * dy, yx * dy * dx, xx * dx * dx], area * pixels),
+                    squared,
+                ),
+                _ => c30[1] * cubed[0] - c30[0] * cubed[1],
+            }
+        },
+    )
 }
 
 fn dot(one: [f64; 2], other: [f64; 2]) -> f64 {

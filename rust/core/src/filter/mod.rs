@@ -12,7 +12,6 @@ use crate::attributes::area;
 use crate::build::component::{component_tree, largest_mesh, sieve};
 use crate::error::ensure;
 use crate::pool::{self, SERIAL_PIXELS};
-use crate::simd::dispatch;
 pub use crate::tree::Pruned;
 use crate::{Grid, Hierarchy, NO_NODE, Pixel, Result, Tree};
 
@@ -95,28 +94,27 @@ pub fn reconstruct_into<V: Copy + Send + Sync>(
     Ok(())
 }
 
-/// Looks up each of `nodes` in `values`. One test for a whole run lets its lookups overlap.
+/// Looks up each of `nodes` in `values`. Inlined, or not unrolled, it takes twice as long.
+#[inline(never)]
 fn gather<V: Copy>(values: &[V], nodes: &[u32], fill: V, pixels: &mut [V]) {
-    let (runs, _) = nodes.as_chunks::<16>();
-    let checked = |pixels: &mut [V], nodes: &[u32]| {
-        for (pixel, &node) in pixels.iter_mut().zip(nodes) {
-            *pixel = values.get(node as usize).copied().unwrap_or(fill);
+    #[cold]
+    fn rare() {}
+    let value = |node: u32| match values.get(node as usize) {
+        Some(&value) => value,
+        None => {
+            rare();
+            fill
         }
     };
-    dispatch(
-        #[inline(always)]
-        || {
-            for (pixels, nodes) in pixels.as_chunks_mut::<16>().0.iter_mut().zip(runs) {
-                if (nodes.iter().fold(0, |last, &node| node.max(last)) as usize) < values.len() {
-                    // SAFETY: the largest of these indices was just checked.
-                    *pixels = nodes.map(|node| unsafe { *values.get_unchecked(node as usize) });
-                } else {
-                    checked(pixels, nodes);
-                }
-            }
-        },
-    );
-    checked(&mut pixels[16 * runs.len()..], &nodes[16 * runs.len()..]);
+    let ((runs, rest), (nodes, last)) = (pixels.as_chunks_mut::<8>(), nodes.as_chunks::<8>());
+    for (run, nodes) in runs.iter_mut().zip(nodes) {
+        for (pixel, &node) in run.iter_mut().zip(nodes) {
+            *pixel = value(node);
+        }
+    }
+    for (pixel, &node) in rest.iter_mut().zip(last) {
+        *pixel = value(node);
+    }
 }
 
 /// Gives each removed node the row of its nearest kept ancestor.
