@@ -37,7 +37,9 @@ impl Model {
         match self.n_classes() {
             ..=4 => self.decode::<4>(data),
             5..=8 => self.decode::<8>(data),
-            9..=16 => self.decode::<16>(data),
+            9..=12 => self.decode::<12>(data),
+            13..=16 => self.decode::<16>(data),
+            17..=32 => self.decode::<32>(data),
             _ => self.decode::<MAX_CLASSES>(data),
         }
     }
@@ -73,9 +75,7 @@ impl Model {
                         }
                         let columns = if above == 0 { &roots } else { &links };
                         let (message, top) = best_under_each_parent(scores, columns);
-                        for i in 0..W {
-                            choices[node][i] = class_of(message[i]);
-                        }
+                        tile[node % BLOCK] = message;
                         worst = -larger(-worst, -if above == 0 { top + message[0] } else { top });
                         if above != 0 {
                             let total = &mut slots[above as usize];
@@ -83,6 +83,11 @@ impl Model {
                                 total[i] += message[i];
                             }
                         }
+                    }
+                    let messages = tile.as_flattened();
+                    let chosen = choices[data.nodes(block)].as_flattened_mut();
+                    for (choice, &score) in chosen.iter_mut().zip(messages) {
+                        *choice = class_of(score);
                     }
                 },
             );
@@ -117,7 +122,7 @@ fn best_under_each_parent<const W: usize>(
     }
     let top = larger(larger(tops[0], tops[2]), larger(tops[1], tops[3]));
     let mut best = [f64::MIN; W];
-    for (class, (column, score)) in columns.iter().zip(scores).enumerate() {
+    for (class, (column, &score)) in columns.iter().zip(&scores).enumerate() {
         for i in 0..W {
             best[i] = larger(best[i], tagged(score - top + column[i], class));
         }
