@@ -64,6 +64,17 @@ impl<'a> Graph<'a> {
         all_met && cursors[..self.len()] == self.starts[1..]
     }
 
+    /// Whether most vertices, by a sample, have an edge out of their patch. Patches would then leave
+    /// nearly all the work to be done again.
+    fn is_scattered(&self) -> bool {
+        let sample = (0..self.len()).step_by(61);
+        let leads_out = |&vertex: &usize| {
+            let outside = |&other: &u32| other as usize / PATCH_VERTICES != vertex / PATCH_VERTICES;
+            self.row(vertex).iter().any(outside)
+        };
+        2 * sample.clone().filter(leads_out).count() > sample.len()
+    }
+
     /// Each edge that starts in `vertices`. Of an edge listed twice, one is left out if that is easy.
     fn edges(&self, vertices: Range<usize>, edges: &mut Vec<[u32; 2]>) {
         edges.resize(
@@ -143,26 +154,31 @@ fn tree_of_keys<K: Key>(
     domain: &Domain,
     grid: Grid,
 ) -> Result<Hierarchy<K>> {
-    let (roles, anchors) = roles(graph, domain)?;
+    let run = if graph.is_scattered() {
+        graph.len()
+    } else {
+        PATCH_VERTICES
+    };
+    let (roles, anchors) = roles(graph, domain, run)?;
     let mut node_map = vec![0; graph.len()];
-    let jobs = node_map.chunks_mut(PATCH_VERTICES).enumerate().collect();
+    let jobs = node_map.chunks_mut(run).enumerate().collect();
     let patches = map_with(jobs, Patch::default, |patch, (index, map)| {
-        solve(patch, graph, keys, &roles, index * PATCH_VERTICES, map)
+        solve(patch, graph, keys, &roles, index * run, map)
     })?;
     let patches = patches.into_iter().collect::<Result<_>>()?;
-    let maps = (node_map.chunks_mut(PATCH_VERTICES))
+    let maps = (node_map.chunks_mut(run))
         .map(|map| ArrayViewMut3::from_shape([1, 1, map.len()], map).expect("the sizes agree"))
         .collect();
     Ok(join(patches, maps, anchors)?.into_hierarchy(node_map, grid, domain))
 }
 
-/// Each vertex's role in its patch, and the number of anchors.
-fn roles(graph: Graph, domain: &Domain) -> Result<(Vec<u32>, usize)> {
+/// Each vertex's role in its patch of `len` vertices, and the number of anchors.
+fn roles(graph: Graph, domain: &Domain, len: usize) -> Result<(Vec<u32>, usize)> {
     let mut roles = vec![INNER; graph.len()];
     let mut edges = Vec::new();
-    for first in (0..graph.len()).step_by(PATCH_VERTICES) {
+    for first in (0..graph.len()).step_by(len).filter(|_| len < graph.len()) {
         checkpoint()?;
-        let run = first..graph.len().min(first + PATCH_VERTICES);
+        let run = first..graph.len().min(first + len);
         graph.edges(run.clone(), &mut edges);
         for &[from, to] in edges
             .iter()

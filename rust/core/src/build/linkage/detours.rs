@@ -141,7 +141,7 @@ impl<K: Key> Planes<K> {
         &mut self.weights[start..][..len]
     }
 
-    fn shifted(&self, kind: usize, step: Step) -> &[K] {
+    pub fn shifted(&self, kind: usize, step: Step) -> &[K] {
         &self.weights[self.start(kind).wrapping_add_signed(self.offset(step))..][..self.len()]
     }
 

@@ -8,10 +8,12 @@ use std::array::from_fn;
 use ndarray::ArrayViewMut3;
 
 use super::detours::{Detours, Planes, missing};
-use super::{ABSENT, INNER, Patch, Solved, join};
+use super::twins::Twins;
+use super::{ABSENT, Edges, INNER, Patch, Solved, join};
 use crate::build::domain::Domain;
 use crate::build::tiling::{Tile, Tiling};
 use crate::pool::{SERIAL_PIXELS, map_with};
+use crate::simd::dispatch;
 use crate::{Grid, Hierarchy, Key, Result};
 
 const PLANE_PIXELS: usize = 1 << 14;
@@ -47,7 +49,6 @@ pub(in crate::build) fn link_pixels<K: Key>(
         weights,
         domain,
         detours: Detours::new(&steps),
-
         seams: Seams::new(&tiling),
     };
 
@@ -116,6 +117,7 @@ impl Seams {
 struct Workspace<K> {
     patch: Patch<K>,
     planes: Planes<K>,
+    twins: Twins<K>,
     kept: Vec<bool>,
 }
 
@@ -208,26 +210,62 @@ impl<K: Key> Lattice<'_, K> {
         let Workspace {
             patch,
             planes,
+            twins,
             kept,
         } = space;
-        patch.edges.clear();
+        let Patch {
+            edges,
+            deputies,
+            role,
+            ..
+        } = patch;
+        twins.appoint(planes, &self.detours.steps, role, deputies);
+        edges.clear();
         for (kind, &step) in self.detours.steps.iter().enumerate() {
             self.detours.keep(kind, planes, kept);
-            let (offset, weights) = (planes.offset(step) as u32, planes.plane(kind));
-            let first = patch.edges.ends.len();
-            let count = kept.iter().map(|&is_kept| u32::from(is_kept)).sum::<u32>() as usize;
-            patch.edges.ends.resize(first + count + 1, [0; 2]);
-            let (ends, mut slot) = (&mut patch.edges.ends[first..], 0);
-            for (&is_kept, from) in kept.iter().zip(0u32..) {
+            let offset = planes.offset(step) as usize;
+            let others = deputies.get(offset..).unwrap_or_default();
+            dispatch(
+                #[inline(always)]
+                || {
+                    for (is_kept, (one, other)) in kept.iter_mut().zip(deputies.iter().zip(others))
+                    {
+                        *is_kept &= one != other;
+                    }
+                },
+            );
+            add_edges(edges, kept, planes.plane(kind), offset as u32);
+        }
+        if !deputies.is_empty() {
+            for end in edges.ends.as_flattened_mut() {
+                *end = deputies[*end as usize];
+            }
+            add_edges(
+                edges,
+                &twins.is_deputy[..deputies.len()],
+                &twins.lightest,
+                0,
+            );
+        }
+    }
+}
+
+/// Adds an edge from each pixel that is `kept` to the one `offset` after it.
+fn add_edges<K: Key>(edges: &mut Edges<K>, kept: &[bool], weights: &[K], offset: u32) {
+    const RUN: usize = 32;
+    let first = edges.ends.len();
+    let count = kept.iter().map(|&is_kept| u32::from(is_kept)).sum::<u32>() as usize;
+    edges.ends.resize(first + count + 1, [0; 2]);
+    let (ends, mut slot) = (&mut edges.ends[first..], 0);
+    for (run, start) in kept.chunks(RUN).zip((0u32..).step_by(RUN)) {
+        if run != [false; RUN] {
+            for (&is_kept, from) in run.iter().zip(start..) {
                 ends[slot] = [from, from.wrapping_add(offset)];
                 slot += usize::from(is_kept);
             }
-            patch.edges.weight.extend(
-                ends[..count]
-                    .iter()
-                    .map(|&[from, _]| weights[from as usize]),
-            );
-            patch.edges.ends.pop();
         }
     }
+    let weight = |&[from, _]: &[u32; 2]| weights[from as usize];
+    edges.weight.extend(ends[..count].iter().map(weight));
+    edges.ends.pop();
 }

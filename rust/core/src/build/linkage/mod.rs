@@ -9,6 +9,7 @@
 mod detours;
 mod lattice;
 mod patch;
+mod twins;
 
 use std::hint::select_unpredictable;
 

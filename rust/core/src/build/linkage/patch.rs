@@ -50,6 +50,9 @@ pub(in crate::build) struct Patch<K> {
     pub own: Vec<K>,
     /// An edge from a vertex to itself asks for a node of that weight.
     pub edges: Edges<K>,
+    /// Per vertex, or else empty: an earlier one that has taken over its edges, or itself. The two
+    /// are inner vertices, and have the same first merge.
+    pub(super) deputies: Vec<u32>,
     /// After [`Patch::solve`], the label of each vertex ([`NO_NODE`] if absent), then of each merge.
     pub labels: Vec<u32>,
     pub(super) merges: Vec<Merge<K>>,
@@ -202,6 +205,9 @@ impl<K: Key> Patch<K> {
             .map(|&[_, anchor]| [anchor; 2])
             .collect();
 
+        for (vertex, &deputy) in self.deputies.iter().enumerate() {
+            labels[vertex] = labels[deputy as usize];
+        }
         let mut anchors = Vec::new();
         for (vertex, (&role, &own)) in roles.iter().zip(&self.own).enumerate() {
             if role == INNER {
