@@ -51,3 +51,14 @@ def cases():
         {"Higra + scikit-learn": lambda: [with_peers(image, 2, 5) for image in retinas]},
         pixels=sum(image.size for image in retinas),
     )
+    for work, ours in [
+        ("iter_classify", lambda *job, **options: list(tm.iter_classify(*job, **options))),
+        ("fit_collection", tm.fit_collection),
+    ]:
+        yield Case(
+            f"{work}, 2 classes",
+            f"{len(retinas)} retinas, 8-bit",
+            lambda n_jobs, ours=ours: ours(retinas, ATTRIBUTES, 2, min_area=5, n_jobs=n_jobs),
+            target=None,
+            pixels=sum(image.size for image in retinas),
+        )

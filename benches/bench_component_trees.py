@@ -1,4 +1,4 @@
-"""Max-trees and area openings, with full connectivity."""
+"""Max-trees and area openings, with full connectivity. Min-trees and closings run the same code."""
 
 from functools import partial
 
@@ -25,14 +25,14 @@ def pylena_tree(image):
     )
 
 
-def pylena_opening(image):
+def pylena_opening(image, area=64):
     tree = pylena_tree(image)
-    tree.filter(tree.compute_area() >= 64)
+    tree.filter(tree.compute_area() >= area)
     return tree.reconstruct()
 
 
-def diplib_opening(image):
-    return diplib.AreaOpening(image, None, 64, image.ndim)
+def diplib_opening(image, area=64):
+    return diplib.AreaOpening(image, None, area, image.ndim)
 
 
 def case(work, name, images, ours, peers, target=2.0):
@@ -72,3 +72,11 @@ def cases():
     for name, images in batches:
         peers = {"pylena": pylena_opening, "DIPlib": diplib_opening}
         yield case("area_opening", name, images, partial(tm.area_opening, area=64), peers)
+    # Large areas go through a tree, and small ones don't.
+    for name, images in batches[:3]:
+        peers = {
+            "pylena": partial(pylena_opening, area=5000),
+            "DIPlib": partial(diplib_opening, area=5000),
+        }
+        ours = partial(tm.area_opening, area=5000)
+        yield case("area_opening, 5,000 pixels", name, images, ours, peers)

@@ -1,6 +1,5 @@
 """Each job at a usual size and at ten times as many pixels, on more of the same content."""
 
-import math
 from functools import partial
 
 import inputs
@@ -11,29 +10,39 @@ from skimage import data
 
 import treemorph as tm
 
-SIDES = (1024, round(1024 * math.sqrt(10)))
+SIDE, VOLUME_SIDE = 1024, 100
+
+
+def photograph(shape):
+    return inputs.mosaic(data.astronaut()[..., 1], shape[0])
+
+
+def smooth(shape):
+    return ndimage.gaussian_filter(inputs.noise(shape, np.float32), 1.2)
 
 
 def cases():
-    photograph = data.astronaut()[..., 1]
-    smooth = ndimage.gaussian_filter(inputs.noise((1024, 1024), np.float32), 1.2)
     classify = partial(tm.classify, attributes=["level", "elongation"], n_classes=3)
-    for work, job, content in [
-        ("max_tree, 8-bit", tm.max_tree, photograph),
-        ("max_tree, float32", tm.max_tree, smooth),
-        ("area_opening, 8-bit", partial(tm.area_opening, area=64), photograph),
-        ("tree_of_shapes, 8-bit", tm.tree_of_shapes, photograph),
-        ("alpha_tree, 8-bit", tm.alpha_tree, photograph),
-        ("classify, 8-bit", classify, photograph),
+    opening = partial(tm.area_opening, area=64)
+    plane, volume = (SIDE, 2), (VOLUME_SIDE, 3)
+    for work, job, content, (side, ndim) in [
+        ("max_tree, 8-bit", tm.max_tree, photograph, plane),
+        ("max_tree, float32", tm.max_tree, smooth, plane),
+        ("max_tree, float32 volume", tm.max_tree, smooth, volume),
+        ("area_opening, 8-bit", opening, photograph, plane),
+        ("area_opening, float32", opening, smooth, plane),
+        ("tree_of_shapes, 8-bit", tm.tree_of_shapes, photograph, plane),
+        ("tree_of_shapes, float32", tm.tree_of_shapes, smooth, plane),
+        ("tree_of_shapes, float32 volume", tm.tree_of_shapes, smooth, volume),
+        ("alpha_tree, 8-bit", tm.alpha_tree, photograph, plane),
+        ("alpha_tree, float32", tm.alpha_tree, smooth, plane),
+        ("classify, 8-bit", classify, photograph, plane),
     ]:
-        for side in SIDES:
-            image = inputs.mosaic(content, side)
-            if image.dtype.kind == "f":
-                # Mirrored values would repeat, and make fewer nodes than a real image has.
-                image += inputs.noise(image.shape, np.float32) / 1000
+        for length in (side, round(side * 10 ** (1 / ndim))):
+            image = content((length,) * ndim)
             yield Case(
                 work,
-                f"{side} x {side}",
+                " x ".join(map(str, image.shape)),
                 lambda n, job=job, image=image: job(image, n_jobs=n),
                 target=None,
                 pixels=image.size,

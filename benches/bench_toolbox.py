@@ -16,6 +16,7 @@ import treemorph as tm
 
 sap.profiles.tqdm = partial(sap.profiles.tqdm, disable=True)
 
+MAXIMUM = higra.Accumulators.max
 MMCFILTERS = {
     "area": "AREA",
     "height": "GRAY_LEVEL_HEIGHT",
@@ -87,6 +88,58 @@ def tree_cases(name, image):
         yield case(work, ours, {"Higra": peer})
 
 
+def node_cases(name, image):
+    """What works on one value per node."""
+    tree = tm.max_tree(image)
+    theirs, levels = higra.component_tree_max_tree(higra.get_8_adjacency_graph(image.shape), image)
+    pixels, values = theirs.num_leaves(), tree["hu1"]
+    their_values = higra.attribute_moment_of_inertia(theirs)
+    keep, dropped = values > 0.2, their_values <= 0.2
+
+    def their_space():
+        links = theirs.parents()[pixels:-1] - pixels
+        graph = higra.UndirectedGraph(len(links) + 1)
+        graph.add_edges(np.arange(len(links)), links)
+        return higra.component_tree_max_tree(graph, their_values[pixels:])
+
+    def their_salient():
+        space, heights = their_space()
+        peaks = higra.attribute_dynamics(space, heights, "decreasing") >= 0.1
+        return (peaks & higra.attribute_extrema(space, heights))[space.parents()]
+
+    def their_strongest():
+        dynamics = higra.attribute_dynamics(theirs, levels, "decreasing")
+        return dynamics >= np.sort(dynamics[higra.attribute_extrema(theirs, levels)])[-100]
+
+    def their_min_rule():
+        removed = higra.propagate_sequential_and_accumulate(theirs, dropped, MAXIMUM)
+        return higra.reconstruct_leaf_data(theirs, levels, removed)
+
+    for work, ours, peer in [
+        (
+            "reconstruct",
+            lambda t: t.reconstruct(values),
+            partial(higra.reconstruct_leaf_data, theirs, their_values),
+        ),
+        ("filter, min rule", lambda t: t.filter(keep, "min"), their_min_rule),
+        (
+            "propagate, max",
+            lambda t: t.propagate(values, "max"),
+            partial(higra.propagate_sequential_and_accumulate, theirs, their_values, MAXIMUM),
+        ),
+        ("strongest_extrema", lambda t: tm.strongest_extrema(t, 100), their_strongest),
+        ("shape_space", lambda t: tm.shape_space(t, values), their_space),
+        ("salient_nodes", lambda t: tm.salient_nodes(t, values, 0.1), their_salient),
+    ]:
+        yield Case(
+            work,
+            name,
+            lambda n, ours=ours: ours(unmeasured(tree, n)),
+            {"Higra": peer},
+            pixels=image.size,
+        )
+
+
 def image_cases(name, image):
     def case(work, ours, peers, target=2.0):
         return Case(work, name, lambda n: ours(n_jobs=n), peers, target, image.size)
@@ -115,6 +168,9 @@ def image_cases(name, image):
             "DIPlib": partial(diplib.MorphologicalReconstruction, seed, image, 2, "erosion"),
         },
     )
+    tree_alone = {"pylena's tree alone": partial(pylena.morpho.tos, image)}
+    yield case("grain_filter", partial(tm.grain_filter, image, 64), tree_alone)
+    yield case("quadtree", partial(tm.quadtree, image), {})
     yield case(
         "attribute_profile",
         partial(tm.attribute_profile, image, thresholds),
@@ -133,6 +189,8 @@ def image_cases(name, image):
 
 
 def cases():
-    yield from tree_cases("astronaut, 8-bit", data.astronaut()[..., 1].copy())
-    yield from tree_cases("noise, float32", inputs.noise((700, 700), np.float32))
-    yield from image_cases("astronaut, 8-bit", data.astronaut()[..., 1].copy())
+    astronaut = "astronaut, 8-bit", data.astronaut()[..., 1].copy()
+    for name, image in (astronaut, ("noise, float32", inputs.noise((700, 700), np.float32))):
+        yield from tree_cases(name, image)
+        yield from node_cases(name, image)
+    yield from image_cases(*astronaut)

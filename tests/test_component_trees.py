@@ -217,7 +217,9 @@ def test_flat_zones_and_dithering_equal_higra(shape, rng):
             assert_equals_higra(tm.min_tree(image, connectivity), image)
 
 
-@pytest.mark.parametrize("shape", [(9, 7), (70_000,), (300, 400), (3, 30_000), (50, 45, 47)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(9, 7), (70_000,), (300, 400), (3, 30_000), (50, 45, 47)], ids=str
+)
 @pytest.mark.parametrize("holes", [0, 0.03, 0.55])
 def test_area_filters_equal_the_filtered_tree(shape, holes, rng):
     valid, noise = rng.random(shape) >= holes, rng.random(shape, np.float32)

@@ -17,12 +17,12 @@ pub enum Extreme {
 impl Extreme {
     #[inline(always)]
     fn of<T: Pixel>(self, one: T, other: T) -> T {
-        let wins = if self == Self::Max {
-            other > one
-        } else {
-            other < one
-        };
-        if wins | one.is_nan() { other } else { one }
+        // The test for NaN stands apart, so that the comparison needs no branch.
+        if one.is_nan() {
+            return other;
+        }
+        let (least, most) = (if other < one { other } else { one }, if other > one { other } else { one });
+        if self == Self::Max { most } else { least }
     }
 
     /// [`accumulate`] with this extreme: the extreme of each node's value and its descendants'.
