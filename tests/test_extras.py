@@ -9,7 +9,7 @@ import treemorph as tm
 
 WITHOUT_EXTRAS = """
 import io, pydoc, sys
-extras = "astropy av dask distributed jinja2 matplotlib sep skimage zarr"
+extras = "astropy av dask distributed jinja2 matplotlib skimage zarr"
 sys.modules.update(dict.fromkeys(extras.split()))
 import numpy as np, pytest, treemorph as tm
 from treemorph import *

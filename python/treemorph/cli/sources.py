@@ -77,8 +77,7 @@ def command(
     from ..apps.sources import detect_sources
     from ..io import read_image, read_mask
 
-    for module in ("astropy.table", "sep"):
-        require(module, extra="astro")
+    require("astropy.table", extra="astro")
     if chart:
         require("matplotlib", extra="astro")
     weights = None if weight is None else read_image(weight)

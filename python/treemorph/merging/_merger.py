@@ -295,4 +295,4 @@ class RegionMerger(BaseEstimator):
 def _count(value: int | None, name: str) -> int | None:
     if value is None:
         return None
-    return min(_validate.integer(value, name, minimum=1), _validate.MAX_PIXELS)
+    return min(_validate.integer(value, name, minimum=1), _core.MAX_PIXELS)

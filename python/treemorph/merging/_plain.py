@@ -101,7 +101,7 @@ def area_merge(
     >>> tm.area_merge([0, 0, 3, 90, 90, 90], 2).tolist()
     [1, 1, 1, 90, 90, 90]
     """
-    least = min(_validate.integer(area, "area", minimum=0), _validate.MAX_PIXELS)
+    least = min(_validate.integer(area, "area", minimum=0), _core.MAX_PIXELS)
     _validate.threads(n_jobs)
     picture = Picture.check(image, connectivity, valid, channel_axis, volume)
     result = picture.result(*_core.area_merge(picture.input(1), least, not labels))

@@ -24,6 +24,7 @@ def draw(significance: NDArray[Any], catalog: Table, ax: Axes | None) -> Axes:
     collections = _validate.require("matplotlib.collections", extra="astro")
     if ax is None:
         ax = _validate.require("matplotlib.pyplot", extra="astro").gca()
+    palette = _validate.require("matplotlib.colors", extra="astro").to_rgba_array([ALONE, NESTED])
     stretched = np.arcsinh(significance / 2)
     ax.imshow(
         stretched, cmap="gray_r", origin="lower", vmin=-0.7, vmax=6, interpolation_stage="data"
@@ -35,7 +36,7 @@ def draw(significance: NDArray[Any], catalog: Table, ax: Axes | None) -> Axes:
         offsets=np.column_stack([catalog["x"], catalog["y"]]),
         offset_transform=ax.transData,
         facecolors="none",
-        edgecolors=np.where(catalog["parent"] > 0, NESTED, ALONE).tolist(),
+        edgecolors=palette[(catalog["parent"].value > 0).astype(np.intp)],
         linewidths=0.6,
     )
     ax.add_collection(ellipses, autolim=False)

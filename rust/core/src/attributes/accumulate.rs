@@ -2,7 +2,10 @@
 //!
 //! The statistics of a band skip its NaN pixels, and are NaN for a node that has no other.
 
+use std::cell::Cell;
+
 use super::scan::own_area;
+use crate::simd::dispatch;
 use crate::{Pixel, Result, Tree};
 
 /// Which end of the order to keep.
@@ -15,20 +18,69 @@ pub enum Extreme {
 }
 
 impl Extreme {
+    /// A key that is highest at this extreme, and 0 at NaN. Keys compare faster than floats do.
     #[inline(always)]
-    fn of<T: Pixel>(self, one: T, other: T) -> T {
-        // The test for NaN stands apart, so that the comparison needs no branch.
-        if one.is_nan() {
-            return other;
+    fn key<T: Pixel>(self, value: T) -> T::Key {
+        let key = if self == Self::Max {
+            value.key()
+        } else {
+            !value.key()
+        };
+        if value.is_nan() {
+            T::Key::default()
+        } else {
+            key
         }
-        let (least, most) = (if other < one { other } else { one }, if other > one { other } else { one });
-        if self == Self::Max { most } else { least }
+    }
+
+    /// The value of a [`key`](Self::key).
+    #[inline(always)]
+    fn value<T: Pixel>(self, key: T::Key) -> T {
+        let value = T::from_key(if self == Self::Max { key } else { !key });
+        if T::FLOAT && key == T::Key::default() {
+            T::from_f64(f64::NAN)
+        } else {
+            value
+        }
+    }
+
+    /// Lets `pass` work on the keys of `values`.
+    fn on_keys<T: Pixel>(
+        self,
+        mut values: Vec<T>,
+        pass: impl FnOnce(Vec<T::Key>) -> Result<Vec<T::Key>>,
+    ) -> Result<Vec<T>> {
+        let mut keys = vec![T::Key::default(); values.len()];
+        convert(
+            &values,
+            &mut keys,
+            #[inline(always)]
+            move |value| self.key(value),
+        );
+        convert(
+            &pass(keys)?,
+            &mut values,
+            #[inline(always)]
+            move |key| self.value(key),
+        );
+        Ok(values)
     }
 
     /// [`accumulate`] with this extreme: the extreme of each node's value and its descendants'.
     pub fn of_branches<T: Pixel>(self, tree: &Tree, values: Vec<T>) -> Result<Vec<T>> {
-        accumulate(tree, values, |parent, child| self.of(parent, child))
+        self.on_keys(values, |keys| accumulate(tree, keys, Ord::max))
     }
+}
+
+fn convert<A: Copy, B>(from: &[A], to: &mut [B], rule: impl Fn(A) -> B) {
+    dispatch(
+        #[inline(always)]
+        move || {
+            for (to, &from) in to.iter_mut().zip(from) {
+                *to = rule(from);
+            }
+        },
+    );
 }
 
 /// Goes up from the leaves, replacing each parent's value by `merge(parent's, child's)`.
@@ -48,14 +100,16 @@ pub fn propagate<A: Copy>(
     merge: impl Fn(A, A) -> A,
 ) -> Result<Vec<A>> {
     tree.ensure_per_node("values", &values)?;
-    tree.links()
-        .for_each(|(node, up)| values[node] = merge(values[up], values[node]));
+    let cells = Cell::from_mut(&mut values[..]).as_slice_of_cells();
+    for (own, &up) in cells[1..].iter().zip(&tree.parent()[1..]) {
+        own.set(merge(cells[up as usize].get(), own.get()));
+    }
     Ok(values)
 }
 
 /// The extreme of each node's value and its ancestors'.
 pub fn propagate_extreme<T: Pixel>(tree: &Tree, values: Vec<T>, which: Extreme) -> Result<Vec<T>> {
-    propagate(tree, values, |parent, child| which.of(parent, child))
+    which.on_keys(values, |keys| propagate(tree, keys, Ord::max))
 }
 
 /// The sum of `band` over each node's pixels.
@@ -95,15 +149,13 @@ pub(super) fn level_variance(tree: &Tree, levels: &[f64]) -> Result<Vec<f64>> {
 
 /// The smallest or largest value of `band` among each node's pixels.
 pub fn accumulate_extreme<T: Pixel>(tree: &Tree, band: &[T], which: Extreme) -> Result<Vec<T>> {
-    let loses_to_all = match (T::FLOAT, which) {
-        (true, _) => f64::NAN,
-        (false, Extreme::Min) => f64::INFINITY,
-        (false, Extreme::Max) => f64::NEG_INFINITY,
-    };
-    let own = per_owner(tree, band, T::from_f64(loses_to_all), |best, value| {
-        *best = which.of(*best, value)
+    let own = per_owner(tree, band, T::Key::default(), |best, value| {
+        *best = which.key(value).max(*best)
     })?;
-    which.of_branches(tree, own)
+    Ok(upward(tree, own, Ord::max)
+        .into_iter()
+        .map(|key| which.value(key))
+        .collect())
 }
 
 pub(super) fn upward<A: Copy>(

@@ -5,6 +5,7 @@
 mod rules;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::hint::select_unpredictable;
 
 pub use self::rules::{Rule, subtractive_levels};
@@ -121,13 +122,15 @@ fn gather<V: Copy>(values: &[V], nodes: &[u32], fill: V, pixels: &mut [V]) {
 fn inherit<V: Copy>(tree: &Tree, values: &[V], keep: &[bool]) -> Result<Vec<V>> {
     let keep = with_bases(tree, keep)?;
     let (mut values, width) = (values.to_vec(), values.len() / tree.len());
-    let sources = (tree.parent().iter().zip(&*keep).enumerate())
-        .map(|(node, (&up, &kept))| (node, select_unpredictable(kept, node, up as usize)));
+    let links = tree.parent().iter().zip(&*keep);
     if width == 1 {
-        sources.for_each(|(node, source)| values[node] = values[source]);
+        let cells = Cell::from_mut(&mut values[..]).as_slice_of_cells();
+        for (own, (&up, &kept)) in cells.iter().zip(links) {
+            own.set(select_unpredictable(kept, own, &cells[up as usize]).get());
+        }
     } else {
-        for (node, source) in sources {
-            values.copy_within(source * width..(source + 1) * width, node * width);
+        for (node, (&up, _)) in links.enumerate().filter(|(_, (_, kept))| !**kept) {
+            values.copy_within(up as usize * width..(up as usize + 1) * width, node * width);
         }
     }
     Ok(values)

@@ -1,5 +1,6 @@
 //! What to do when a criterion is not monotone along a branch (Perret and Collet, section 1.1).
 
+use crate::attributes::propagate;
 use crate::error::ensure;
 use crate::{Key, Pixel, Result, Tree};
 
@@ -38,9 +39,8 @@ impl Rule {
             }
         }
         keep[0] = true;
-        tree.links()
-            .for_each(|(node, up)| keep[node] = keep[node] & keep[up] | tree.is_base(node));
-        Ok(keep)
+        let keep = super::with_bases(tree, &keep)?.into_owned();
+        propagate(tree, keep, |above, own| above & own)
     }
 }
 

@@ -48,7 +48,6 @@ impl<const D: usize> Cell<D> {
 /// One invalid cell ends each row, and also serves as the frame before the next. Planes likewise.
 pub(super) struct Canvas<const D: usize> {
     pub cells: Vec<Cell<D>>,
-
     pub strides: [usize; D],
     /// The step from a cell to the next along all axes at once.
     pub diagonal: usize,
@@ -69,7 +68,6 @@ impl<const D: usize> Canvas<D> {
         );
         let mut canvas = Self {
             cells: Vec::with_capacity(len),
-
             strides,
             diagonal,
             extents,
