@@ -55,6 +55,7 @@ def case(work, name, images, ours, peers, target=2.0):
 def cases():
     batches = [(name, [image]) for name, image in inputs.everything()]
     batches.append(("64 tiles of 64 x 64, 8-bit", inputs.tiles()))
+    batches.append(("one of those tiles, over and over", inputs.tiles()[27:28]))
     for name, images in batches:
         by_higra = partial(higra.component_tree_max_tree, implicit_graph(images[0].shape))
         target = 8.0 if name.startswith("SDSS") else 2.0

@@ -140,19 +140,16 @@ def node_cases(name, image):
         )
 
 
-def image_cases(name, image):
-    def case(work, ours, peers, target=2.0):
-        return Case(work, name, lambda n: ours(n_jobs=n), peers, target, image.size)
+def image_case(name, image, work, ours, peers, target=2.0):
+    return Case(work, name, lambda n: ours(n_jobs=n), peers, target, image.size)
 
-    h, thresholds = float(np.ptp(image)) // 20, {"area": [16, 64, 256, 1024, 4096]}
-    seed = image.copy()
+
+def extremum_cases(name, image):
+    h, seed = image.dtype.type(np.ptp(image) / 20).item(), image.copy()
     seed[1:-1, 1:-1] = image.max()
-    yield case(
-        "diameter_opening",
-        partial(tm.diameter_opening, image, 9),
-        {"scikit-image": partial(morphology.diameter_opening, image, 9, 2)},
-    )
-    yield case(
+    yield image_case(
+        name,
+        image,
         "h_maxima",
         partial(tm.h_maxima, image, h),
         {
@@ -160,13 +157,24 @@ def image_cases(name, image):
             "DIPlib": lambda: diplib.Maxima(diplib.HMaxima(image, h, 2), 2),
         },
     )
-    yield case(
+    yield image_case(
+        name,
+        image,
         "fill_holes",
         partial(tm.fill_holes, image),
         {
             "scikit-image": partial(morphology.reconstruction, seed, image, "erosion"),
             "DIPlib": partial(diplib.MorphologicalReconstruction, seed, image, 2, "erosion"),
         },
+    )
+
+
+def image_cases(name, image):
+    case, thresholds = partial(image_case, name, image), {"area": [16, 64, 256, 1024, 4096]}
+    yield case(
+        "diameter_opening",
+        partial(tm.diameter_opening, image, 9),
+        {"scikit-image": partial(morphology.diameter_opening, image, 9, 2)},
     )
     tree_alone = {"pylena's tree alone": partial(pylena.morpho.tos, image)}
     yield case("grain_filter", partial(tm.grain_filter, image, 64), tree_alone)
@@ -190,7 +198,10 @@ def image_cases(name, image):
 
 def cases():
     astronaut = "astronaut, 8-bit", data.astronaut()[..., 1].copy()
-    for name, image in (astronaut, ("noise, float32", inputs.noise((700, 700), np.float32))):
+    noise = "noise, float32", inputs.noise((700, 700), np.float32)
+    for name, image in (astronaut, noise):
         yield from tree_cases(name, image)
         yield from node_cases(name, image)
+    for name, image in (astronaut, noise, ("ramp, float32", inputs.ramp(512))):
+        yield from extremum_cases(name, image)
     yield from image_cases(*astronaut)

@@ -70,6 +70,9 @@ def apply_rule(tree: Topology, keep: NDArray[np.bool_], rule: str) -> NDArray[np
 def subtractive_levels(
     tree: Topology, level: NDArray[Any], keep: NDArray[np.bool_]
 ) -> NDArray[Any]: ...
+def deep_extrema(
+    tree: Topology, level: NDArray[Any], bright: bool, h: float
+) -> NDArray[np.bool_]: ...
 def area_filter(
     image: NDArray[Any],
     connectivity: int,

@@ -14,7 +14,7 @@ from . import _core, _validate
 from .component_trees import component_tree
 from .hierarchies import tree_of_shapes
 from .selection import deep_extrema
-from .tree import NO_NODE
+from .tree import NO_NODE, Tree
 
 
 def area_opening(
@@ -160,17 +160,8 @@ def fill_holes(
     if checked.is_blank:
         return checked.pixels.copy()
     tree = component_tree("min", checked, n_jobs)
-    counted = tree.node_map != NO_NODE
-    inner = np.zeros(tree.shape, np.bool_)
-    inner[(slice(1, -1),) * inner.ndim] = True
-    if not counted.all():
-        from scipy import ndimage
-
-        inner = ndimage.binary_erosion(
-            counted, ndimage.generate_binary_structure(inner.ndim, tree.connectivity)
-        )
     on_edge = np.zeros(len(tree), np.bool_)
-    on_edge[tree.node_map[counted & ~inner]] = True
+    on_edge[_edge_nodes(tree)] = True
     return tree.filter(on_edge, rule="max")
 
 
@@ -197,6 +188,18 @@ def grain_filter(
         return checked.pixels.copy()
     tree = tree_of_shapes(checked.pixels, connectivity, checked.valid, n_jobs, volume=volume)
     return tree.filter(tree["area"] >= least)
+
+
+def _edge_nodes(tree: Tree) -> NDArray[np.uint32]:
+    """Return the owners of the pixels that touch the image's border or an invalid pixel."""
+    nodes = tree.node_map
+    if not tree._topology.has_invalid:
+        return np.concatenate([nodes.take([0, -1], axis).ravel() for axis in range(nodes.ndim)])
+    from scipy import ndimage
+
+    counted = nodes != NO_NODE
+    around = ndimage.generate_binary_structure(nodes.ndim, tree.connectivity)
+    return nodes[counted & ~ndimage.binary_erosion(counted, around)]
 
 
 def _area_filter(

@@ -132,14 +132,8 @@ def deep_extrema(tree: Tree, h: float) -> NDArray[np.bool_]:
     """Flag the leaves of a max-tree or min-tree that are ``h`` from any way to a stronger one."""
     if _validate.number(h, "h", minimum=0) == 0:
         raise ValueError("`h` must be above 0; the regional extrema are the leaves of the tree")
-    deep = tree["height"] >= h
-    extremes = tree.accumulate(tree.level, tree.kind, per="node")
-    if tree.in_pieces:
-        # No way leads out of a piece, so its height over the root doesn't count.
-        deep[tree.parent == 0] = False
-    # An extremum counts if it is the extreme of the first deep component around it.
-    enclosing = tree.propagate(np.where(deep, np.arange(len(tree), dtype=np.uint32), 0), "max")
-    return deep[enclosing] & (extremes[enclosing] == tree.level)
+    level = _validate.numeric(tree.level)
+    return _core.deep_extrema(tree._topology, level, tree.kind == "max", float(h))
 
 
 def node_values(tree: Tree, attribute: str | ArrayLike) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::prelude::*;
+use treemorph::attributes::Extreme;
 use treemorph::filter::{self, Rule};
 
 use crate::arrays::{grid, optional_slice, slice, to_array, with_pixels};
@@ -96,6 +97,21 @@ fn subtractive_levels<'py>(
     })
 }
 
+/// The h-maxima of a max-tree if `bright`, or else the h-minima of a min-tree.
+#[pyfunction]
+fn deep_extrema<'py>(
+    tree: &Topology,
+    level: &Bound<'py, PyUntypedArray>,
+    bright: bool,
+    h: f64,
+) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    let (py, which) = (level.py(), if bright { Extreme::Max } else { Extreme::Min });
+    let flags = with_pixels!(level, |level| run_here(py, || filter::deep_extrema(
+        &tree.0, level, which, h
+    )))?;
+    Ok(flags.into_pyarray(py))
+}
+
 /// The area opening if `bright`, or else the closing.
 #[pyfunction]
 fn area_filter<'py>(
@@ -126,5 +142,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(reconstruct, module)?)?;
     module.add_function(wrap_pyfunction!(apply_rule, module)?)?;
     module.add_function(wrap_pyfunction!(subtractive_levels, module)?)?;
+    module.add_function(wrap_pyfunction!(deep_extrema, module)?)?;
     module.add_function(wrap_pyfunction!(area_filter, module)?)
 }

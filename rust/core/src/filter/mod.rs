@@ -2,12 +2,14 @@
 //!
 //! The root is always kept, and so is each piece of a domain in several pieces.
 
+mod extrema;
 mod rules;
 
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::hint::select_unpredictable;
 
+pub use self::extrema::deep_extrema;
 pub use self::rules::{Rule, subtractive_levels};
 use crate::attributes::area;
 use crate::build::component::{component_tree, largest_mesh, sieve};
