@@ -1,6 +1,7 @@
 """Writing keeps values, pixel size and WCS, or refuses."""
 
 import os
+from itertools import product
 
 import numpy as np
 import pytest
@@ -40,7 +41,7 @@ def test_values_come_back_or_the_format_is_refused(rng, suffix):
     shapes = [(9,), (1, 1), (1, 6), (6, 1), (5, 6), (5, 6, 2), (5, 6, 3), (5, 6, 4), (3, 5, 6)]
     shapes += [(2, 5, 6, 3), (2, 3, 5, 6)]
     name, written = f"a.{suffix}", 0
-    for shape, dtype in [((5, 6), d) for d in DTYPES] + [(s, d) for s in shapes for d in "Bf"]:
+    for shape, dtype in [*product([(5, 6)], DTYPES), *product(shapes, ["u1", "f4", "bool"])]:
         image = sample(rng, shape, dtype)
         try:
             tm.write_image(name, image)
@@ -56,7 +57,7 @@ def test_values_come_back_or_the_format_is_refused(rng, suffix):
             continue
         assert "; write a" in refusal
         assert os.listdir() == []
-    assert written >= (33 if suffix in ("tif", "npy") else 1)
+    assert written >= (43 if suffix in ("tif", "npy") else 1)
 
 
 def test_wide_integers_fit_a_png_if_their_values_do():

@@ -25,6 +25,10 @@ def write(path: Path, pixels: NDArray[Any], metadata: Metadata) -> None:
         extra = metadata.channels - (3 if metadata.rgb else 1)
         kind = "unassalpha" if metadata.alpha else "unspecified"
         options |= {"planarconfig": "contig", "extrasamples": [kind] * extra}
+        if pixels.dtype == np.bool_:
+            # tifffile garbles single bits that are interleaved.
+            pixels, axes = np.moveaxis(pixels, -1, -3), axes.replace("YXS", "SYX")
+            options["planarconfig"] = "separate"
     elif axes.endswith("C"):
         pixels, axes = np.moveaxis(pixels, -1, -3), axes.replace("YXC", "CYX")
 
