@@ -17,12 +17,12 @@ pub const SERIAL_PIXELS: usize = 1 << 15;
 
 thread_local! {
     static CANCELLED: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
-    /// The workers that help this thread during [`Pool::assist`].
-    static HELPERS: RefCell<Option<Arc<rayon::ThreadPool>>> = const { RefCell::new(None) };
+    /// The pool that helps this thread during [`Pool::assist`].
+    static HELPERS: RefCell<Option<Pool>> = const { RefCell::new(None) };
 }
 
-/// Worker threads that share a cancel flag.
-#[derive(Debug)]
+/// Worker threads that share a cancel flag. A clone has the same workers and the same flag.
+#[derive(Debug, Clone)]
 pub struct Pool {
     threads: Arc<rayon::ThreadPool>,
     cancelled: Arc<AtomicBool>,
@@ -59,13 +59,13 @@ impl Pool {
     /// another core's cache. It holds for the functions of [`build`](crate::build),
     /// [`attributes`](crate::attributes) and [`filter`](crate::filter).
     pub fn assist<R>(&self, job: impl FnOnce() -> R) -> R {
-        struct Restore(Option<Arc<rayon::ThreadPool>>);
+        struct Restore(Option<Pool>);
         impl Drop for Restore {
             fn drop(&mut self) {
                 HELPERS.set(self.0.take());
             }
         }
-        let _restore = Restore(HELPERS.replace(Some(Arc::clone(&self.threads))));
+        let _restore = Restore(HELPERS.replace(Some(self.clone())));
         job()
     }
 
@@ -77,8 +77,9 @@ impl Pool {
 
 /// Fails if the current thread's [`Pool`] was cancelled. Long loops call this.
 pub fn checkpoint() -> Result<()> {
-    let cancelled =
-        CANCELLED.with(|flag| flag.get().is_some_and(|flag| flag.load(Ordering::Relaxed)));
+    let is_set = |flag: &Arc<AtomicBool>| flag.load(Ordering::Relaxed);
+    let cancelled = CANCELLED.with(|flag| flag.get().is_some_and(is_set))
+        || HELPERS.with_borrow(|pool| pool.as_ref().is_some_and(|pool| is_set(&pool.cancelled)));
     if cancelled {
         Err(Error::Cancelled)
     } else {
@@ -88,8 +89,10 @@ pub fn checkpoint() -> Result<()> {
 
 /// The number of threads that share the present work.
 pub(crate) fn threads() -> usize {
-    let helpers = HELPERS.with_borrow(|pool| pool.as_ref().map(|pool| pool.current_num_threads()));
-    helpers.unwrap_or_else(rayon::current_num_threads)
+    HELPERS.with_borrow(|helpers| match helpers {
+        Some(pool) => pool.threads.current_num_threads(),
+        None => rayon::current_num_threads(),
+    })
 }
 
 /// Maps `jobs` in parallel, with a checkpoint before each. A single job runs on the calling thread
@@ -139,11 +142,39 @@ fn for_each_index(len: usize, work: &(dyn Fn(usize) + Sync)) -> Result<()> {
     let next = AtomicUsize::new(0);
     let take_jobs = || {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.take_while(|&index| index < len).for_each(work);
+        indices
+            .take_while(|&index| index < len && checkpoint().is_ok())
+            .for_each(work);
     };
-    helpers.in_place_scope(|scope| {
+    helpers.threads.in_place_scope(|scope| {
         (1..threads().min(len)).for_each(|_| scope.spawn(|_| take_jobs()));
         take_jobs();
     });
-    Ok(())
+    checkpoint()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::{Error, Pool, map};
+
+    /// Any other thread would be of rayon's global pool, which hangs in a forked child.
+    #[test]
+    fn assisted_jobs_run_on_the_caller_or_its_pool() {
+        let (pool, caller) = (Pool::new(3).unwrap(), thread::current().id());
+        let note = |job| {
+            let is_worker = pool.threads().current_thread_index().is_some();
+            (job, is_worker || thread::current().id() == caller)
+        };
+        let notes = pool.assist(|| map(Vec::from_iter(0..99), note));
+        assert_eq!(notes, Ok((0..99).map(|job| (job, true)).collect()));
+    }
+
+    #[test]
+    fn assisted_jobs_can_be_cancelled_midway() {
+        let pool = Pool::new(3).unwrap();
+        let results = pool.assist(|| map(vec![(); 99], |()| pool.cancel()));
+        assert_eq!(results, Err(Error::Cancelled));
+    }
 }

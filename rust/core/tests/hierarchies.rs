@@ -76,12 +76,13 @@ fn a_size_past_the_limit_is_refused_before_the_pixels_are_read() {
 fn builders_can_be_cancelled() {
     let pool = Pool::new(1).unwrap();
     pool.cancel();
-    let results = pool
-        .threads()
-        .install(|| trees(&[0; 4], Grid::new(&[4]).unwrap(), None));
-    assert!(
-        results
-            .into_iter()
-            .all(|result| result == Err(Error::Cancelled))
-    );
+    let build = || trees(&[0; 4], Grid::new(&[4]).unwrap(), None);
+    for results in [pool.threads().install(build), pool.assist(build)] {
+        assert!(
+            results
+                .iter()
+                .all(|result| *result == Err(Error::Cancelled))
+        );
+    }
+    assert!(build().iter().all(Result::is_ok));
 }
