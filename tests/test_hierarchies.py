@@ -268,15 +268,21 @@ def test_alpha_tree_matches_higra(rng, shape, dtype, levels, bands):
 
 
 @pytest.mark.parametrize("shape", LARGE)
-def test_large_alpha_tree_with_gaps_cuts_into_the_right_regions(rng, shape):
-    image, valid = rng.integers(6, size=shape), random_valid(rng, shape, 0.4)
-    tree, ends = tm.alpha_tree(image, 1, valid), lattice(shape, 1)
+@pytest.mark.parametrize(("specks", "gaps"), [(1, 0.4), (0.05, 0.1)], ids=["noise", "flat"])
+def test_large_alpha_tree_with_gaps_cuts_into_the_right_regions(rng, shape, specks, gaps):
+    # Flat and dithered patches, in which many pixels have their lightest edge in common.
+    place = np.indices(shape)
+    patches = rng.integers(6, size=shape)[tuple(place // 7)]
+    patches += (patches == 2) * (place.sum(axis=0) % 2)
+    image = np.where(rng.random(shape) < specks, rng.integers(6, size=shape), patches)
+    valid, connectivity = random_valid(rng, shape, gaps), 1 if specks == 1 else len(shape)
+    tree, ends = tm.alpha_tree(image, connectivity, valid), lattice(shape, connectivity)
     ends = ends[:, valid.ravel()[ends].all(axis=0)]
-    for alpha in (0, 2, 5):
+    for alpha in (0, 1, 2, 5):
         graph = adjacency(ends[:, steps(image[..., None], ends, 1) <= alpha], image.size)
         expected = connected_components(graph, directed=False)[1][valid.ravel()]
         top = np.arange(len(tree))
-        joined = (tree.level[tree.parent] <= alpha) & (tree.parent > 0)
+        joined = (tree.level[tree.parent] <= alpha) & (tree.parent >= tree.in_pieces)
         for _ in range(6):
             top = np.where(joined[top], tree.parent[top], top)
         found = top[tree.node_map[valid]]
@@ -367,6 +373,16 @@ def test_graph_tree_of_the_lattice_is_the_image_s(rng, levels):
         found.filter(found["area"] >= 9), expected.filter(expected["area"] >= 9)
     )
     assert found.level[0] == expected.level[0]
+
+
+def test_renumbering_a_graph_changes_no_filter(rng):
+    """Most edges then leave their patch, and the graph is solved whole."""
+    image = rng.integers(9, size=(300, 310))
+    valid, order = random_valid(rng, image.shape, 0.4), rng.permutation(image.size)
+    graph = adjacency(np.argsort(order)[lattice(image.shape, 1)], image.size)
+    tree = tm.graph_min_tree(graph, image.ravel()[order], valid.ravel()[order])
+    expected = tm.area_closing(image, 9, 1, valid)
+    np.testing.assert_array_equal(tree.filter(tree["area"] >= 9), expected.ravel()[order])
 
 
 def test_graph_tree_matches_higra(rng):
