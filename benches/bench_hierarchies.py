@@ -42,6 +42,7 @@ def images():
         "noise, u8": lambda n: quantised(noise(n, n), np.uint8),
         "noise, f32": lambda n: noise(n, n),
         "ramp, f32": inputs.ramp,
+        "slope, u8": inputs.slope,
         "checkerboard, u8": inputs.checkerboard,
     }
     for name, make in makers.items():

@@ -20,6 +20,10 @@ def ramp(side):
     return np.arange(side * side, dtype=np.float32).reshape(side, side)
 
 
+def slope(side):
+    return (np.indices((side, side)).sum(axis=0) * 128 // side).astype(np.uint8)
+
+
 def checkerboard(side):
     return (np.add.outer(np.arange(side), np.arange(side)) % 2 * 255).astype(np.uint8)
 
@@ -61,7 +65,7 @@ def extremes() -> Iterator[tuple[str, np.ndarray]]:
     yield "noise, float64", noise((1024, 1024), np.float64) / 3
     yield "noise volume, 8-bit", noise((100, 100, 100))
     yield "ramp, float32", ramp(1024)
-    yield "slope, 8-bit", (np.indices((1024, 1024)).sum(axis=0) // 8).astype(np.uint8)
+    yield "slope, 8-bit", slope(1024)
     yield "mask, 8-bit", data.binary_blobs(1024, 0.03, rng=0).astype(np.uint8)
     yield "checkerboard, 8-bit", checkerboard(1024)
 
