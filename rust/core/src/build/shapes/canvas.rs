@@ -19,8 +19,8 @@ const TOUCHED: u32 = 2;
 pub(super) struct Cell<const D: usize> {
     /// The rank, above the two flags.
     word: u32,
-    /// For the boundary with the next cell along each axis: [`UNSEEN`], then the next boundary in
-    /// the queue, and in the end the phase at which the front passed.
+    /// For the boundary with the next cell along each axis: [`UNSEEN`], and in the end the phase
+    /// at which the front passed.
     pub boundaries: [u32; D],
 }
 

@@ -31,7 +31,7 @@ pub(super) fn flood<const D: usize>(
     mut upward: bool,
 ) -> Result<Vec<u32>> {
     let is_large = canvas.cells.len() > CACHED;
-    let long_lists = is_large && canvas.cells.len() > LONG_LIST * levels;
+    let long_lists = canvas.cells.len() > LONG_LIST * levels;
     let mut queue = Queue::new(levels, long_lists);
     let mut front = Front {
         cells: &mut canvas.cells,
@@ -58,19 +58,15 @@ pub(super) fn flood<const D: usize>(
             front.pass(batch, &mut corners);
             while corners.len > 0 {
                 steps += corners.len;
-                let known = later.len;
                 front.spread(corners.take(), &mut now, &mut later);
                 if is_large && !long_lists {
                     now.items[..now.len]
                         .iter()
                         .for_each(|&boundary| front.prefetch(boundary));
-                    later.items[known..later.len]
-                        .iter()
-                        .for_each(|&[_, level]| prefetch(queue.address(level as usize)));
                 }
                 front.pass(now.take(), &mut corners);
                 if later.len > BATCH {
-                    queue.put(later.take(), front.cells);
+                    queue.put(later.take());
                 }
                 if steps > STEPS_PER_CHECKPOINT {
                     steps = 0;
@@ -78,7 +74,7 @@ pub(super) fn flood<const D: usize>(
                 }
             }
         }
-        queue.put(later.take(), front.cells);
+        queue.put(later.take());
         phases.push(front.level);
         let next = queue.next(front.level as usize, upward).or_else(|| {
             upward = !upward;
@@ -88,11 +84,9 @@ pub(super) fn flood<const D: usize>(
         (front.level, front.phase) = (level as u32, phases.len() as u32);
         if is_large && level / 64 != fetched {
             fetched = level / 64;
-            queue
-                .coming(level, upward)
-                .for_each(|boundary| front.prefetch(boundary));
+            queue.foresee(level, upward, |boundary| front.prefetch(boundary));
         }
-        queue.take(level, front.cells, &mut waiting);
+        queue.take(level, &mut waiting);
     }
 }
 

@@ -1,9 +1,9 @@
 //! The boundaries that wait for the front, by level.
 
-use super::canvas::{Cell, UNSEEN};
-
 /// The end of a linked list.
-const END: u32 = UNSEEN - 1;
+const END: u32 = u32::MAX;
+/// The levels that one word of the summary covers.
+const BAND: usize = 64 * 64;
 
 /// A list for each level, and two tiers of bits that tell which lists are in use.
 ///
@@ -16,10 +16,39 @@ pub(super) struct Queue {
 }
 
 enum Lists {
-    /// The heads of lists that run through the cells, and so need no allocation.
-    Linked(Vec<u32>),
-    /// For long lists in a large image, where each link would be a cache miss.
+    Linked(Linked),
+    /// For few levels with long lists.
     Arrays(Vec<Vec<u32>>),
+}
+
+/// For many levels with short lists.
+///
+/// A boundary is put aside with the rest of its band, and only linked when the front gets there.
+/// So heads and links are used while they are in the cache.
+struct Linked {
+    /// By band, boundaries with their levels.
+    aside: Vec<Vec<[u32; 2]>>,
+    heads: Vec<u32>,
+    /// Each is a boundary and the next link.
+    links: Vec<[u32; 2]>,
+    /// The list of the links that are not in use.
+    free: u32,
+}
+
+impl Linked {
+    #[inline(always)]
+    fn link_band_of(&mut self, level: usize) {
+        for [boundary, level] in self.aside[level / BAND].drain(..) {
+            let head = &mut self.heads[level as usize];
+            if self.free == END {
+                self.free = self.links.len() as u32;
+                self.links.push([0, END]);
+            }
+            let link = self.free;
+            self.free = std::mem::replace(&mut self.links[link as usize], [boundary, *head])[1];
+            *head = link;
+        }
+    }
 }
 
 impl Queue {
@@ -28,7 +57,12 @@ impl Queue {
         let lists = if long_lists {
             Lists::Arrays(vec![Vec::new(); levels])
         } else {
-            Lists::Linked(vec![END; levels])
+            Lists::Linked(Linked {
+                aside: vec![Vec::new(); levels.div_ceil(BAND)],
+                heads: vec![END; levels],
+                links: Vec::new(),
+                free: END,
+            })
         };
         Self {
             lists,
@@ -39,18 +73,16 @@ impl Queue {
 
     /// Queues each boundary at its level.
     #[inline(always)]
-    pub fn put<const D: usize>(&mut self, boundaries: &[[u32; 2]], cells: &mut [Cell<D>]) {
+    pub fn put(&mut self, boundaries: &[[u32; 2]]) {
         for &[boundary, level] in boundaries {
             let level = level as usize;
             let word = &mut self.waiting[level / 64];
             if *word == 0 {
-                self.summary[level / 4096] |= 1 << (level / 64 % 64);
+                self.summary[level / BAND] |= 1 << (level / 64 % 64);
             }
             *word |= 1 << (level % 64);
             match &mut self.lists {
-                Lists::Linked(heads) => {
-                    *link(cells, boundary) = std::mem::replace(&mut heads[level], boundary)
-                }
+                Lists::Linked(linked) => linked.aside[level / BAND].push([boundary, level as u32]),
                 Lists::Arrays(arrays) => arrays[level].push(boundary),
             }
         }
@@ -58,34 +90,21 @@ impl Queue {
 
     /// Moves a level's boundaries to `taken`.
     #[inline(always)]
-    pub fn take<const D: usize>(
-        &mut self,
-        level: usize,
-        cells: &mut [Cell<D>],
-        taken: &mut Vec<u32>,
-    ) {
+    pub fn take(&mut self, level: usize, taken: &mut Vec<u32>) {
         self.waiting[level / 64] &= !(1 << (level % 64));
-        self.summary[level / 4096] &=
+        self.summary[level / BAND] &=
             !(u64::from(self.waiting[level / 64] == 0) << (level / 64 % 64));
         taken.clear();
         match &mut self.lists {
-            Lists::Linked(heads) => {
-                let mut boundary = std::mem::replace(&mut heads[level], END);
-                while boundary != END {
-                    taken.push(boundary);
-                    boundary = *link(cells, boundary);
+            Lists::Linked(linked) => {
+                linked.link_band_of(level);
+                let mut link = std::mem::replace(&mut linked.heads[level], END);
+                while let Some([boundary, next]) = linked.links.get_mut(link as usize) {
+                    taken.push(*boundary);
+                    (linked.free, link) = (link, std::mem::replace(next, linked.free));
                 }
             }
             Lists::Arrays(arrays) => std::mem::swap(&mut arrays[level], taken),
-        }
-    }
-
-    /// Where a level's list starts, for a prefetch.
-    #[inline(always)]
-    pub fn address(&self, level: usize) -> *const u32 {
-        match &self.lists {
-            Lists::Linked(heads) => heads.as_ptr().wrapping_add(level),
-            Lists::Arrays(arrays) => arrays[level].as_ptr(),
         }
     }
 
@@ -98,20 +117,25 @@ impl Queue {
         })
     }
 
-    /// The heads in the next group of 64 levels that is in use, after the group of `level`.
+    /// Visits the boundaries of the next 64 levels that are in use, after those around `level`.
     #[inline(always)]
-    pub fn coming(&self, level: usize, upward: bool) -> impl Iterator<Item = u32> {
-        let (word, mut bits) = self
-            .next_word(level / 64, upward)
-            .map_or((0, 0), |word| (word, self.waiting[word]));
-        std::iter::from_fn(move || {
-            let bit = (bits != 0).then(|| first(bits, upward))?;
+    pub fn foresee(&mut self, level: usize, upward: bool, mut visit: impl FnMut(u32)) {
+        let (Some(word), Lists::Linked(linked)) =
+            (self.next_word(level / 64, upward), &mut self.lists)
+        else {
+            return;
+        };
+        linked.link_band_of(word * 64);
+        let mut bits = self.waiting[word];
+        while bits != 0 {
+            let bit = first(bits, upward);
             bits ^= 1 << bit;
-            match &self.lists {
-                Lists::Linked(heads) => Some(heads[word * 64 + bit]),
-                Lists::Arrays(_) => None,
+            let mut link = linked.heads[word * 64 + bit];
+            while let Some(&[boundary, next]) = linked.links.get(link as usize) {
+                visit(boundary);
+                link = next;
             }
-        })
+        }
     }
 
     #[inline(always)]
@@ -126,11 +150,6 @@ impl Queue {
             Some(index * 64 + first(self.summary[index], upward))
         })
     }
-}
-
-#[inline(always)]
-fn link<const D: usize>(cells: &mut [Cell<D>], boundary: u32) -> &mut u32 {
-    &mut cells[boundary as usize / D].boundaries[boundary as usize % D]
 }
 
 /// The first bit of `word` that one meets on the way up or down.
