@@ -152,7 +152,7 @@ def test_shapes_match_their_definition(rng, shape, masked):
 def shape_images():
     rng = np.random.default_rng(0)
     yield samples.camera()[100:300, 150:360]
-    yield ndi.gaussian_filter(rng.standard_normal((190, 200)), 2)
+    yield ndi.gaussian_filter(rng.standard_normal((250, 270)), 2)
     yield rng.integers(4, size=(200, 190))
     yield (ndi.gaussian_filter(rng.standard_normal((34, 35, 36)), 1.5) * 200).round()
 
