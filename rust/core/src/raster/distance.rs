@@ -55,6 +55,9 @@ struct Parabola {
 
 /// Turns distances along columns into true ones, by the lower envelope of their parabolas.
 fn along_run(run: &mut [f32], envelope: &mut Vec<Parabola>) {
+    if run.len() <= 2 {
+        return run.fill(1.0);
+    }
     envelope.clear();
     let mut column = -1.0;
     for &height in [0.0].iter().chain(&*run).chain(&[0.0]) {

@@ -85,6 +85,7 @@ pub(crate) fn weighted_sum(source: &[f32], taps: &[Tap], sums: &mut [f32]) {
     simd::dispatch(
         #[inline(always)]
         || match sums.len() {
+            256.. => sum_in_blocks::<128>(source, taps, sums),
             64.. => sum_in_blocks::<64>(source, taps, sums),
             8.. => sum_in_blocks::<8>(source, taps, sums),
             _ => sum_in_blocks::<1>(source, taps, sums),

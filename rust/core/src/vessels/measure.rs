@@ -92,8 +92,14 @@ impl Mask<'_> {
     fn cover(&self, [y, x]: [f64; 2]) -> f64 {
         let (top, left) = (y.floor(), x.floor());
         let (row, column) = (top as i32, left as i32);
-        let set = |dy, dx| f64::from(self.at(row + dy, column + dx) > 0.0);
-        let [a, b, c, d] = [set(0, 0), set(0, 1), set(1, 0), set(1, 1)];
+        let [height, width] = self.shape;
+        let corners = if (row as usize) < height - 1 && (column as usize) < width - 1 {
+            let square = &self.depth[row as usize * width + column as usize..][..width + 2];
+            [square[0], square[1], square[width], square[width + 1]]
+        } else {
+            [[0, 0], [0, 1], [1, 0], [1, 1]].map(|[dy, dx]| self.at(row + dy, column + dx))
+        };
+        let [a, b, c, d] = corners.map(|depth| f64::from(depth > 0.0));
         let (upper, lower) = (a + (x - left) * (b - a), c + (x - left) * (d - c));
         upper + (y - top) * (lower - upper)
     }
