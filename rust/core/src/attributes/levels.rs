@@ -43,16 +43,12 @@ impl<T: Pixel> Levels for &[T] {
         let farthest = |(range, &up): (&[T::Key; 2], &u32)| {
             let ([low, high], base) = (range.map(T::from_key), self[up as usize]);
             let (below, above) = (base.minus(low), high.minus(base));
-            match distance {
-                true => {
-                    if below > above {
-                        below
-                    } else {
-                        above
-                    }
-                }
-                false => if below > above { low } else { high }.to_f64(),
-            }
+            let (level, gap) = if below > above {
+                (low, below)
+            } else {
+                (high, above)
+            };
+            if distance { gap } else { level.to_f64() }
         };
         ranges.iter().zip(tree.parent()).map(farthest).collect()
     }

@@ -171,7 +171,7 @@ impl<'a> Attributes<'a> {
         self.spacing.iter().product()
     }
 
-    fn pixel_counts(&self) -> Result<&[u32]> {
+    pub(crate) fn pixel_counts(&self) -> Result<&[u32]> {
         cached(&self.area, || area(self.tree)).map(Vec::as_slice)
     }
 

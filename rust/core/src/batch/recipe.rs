@@ -1,7 +1,7 @@
 //! Data preparation (section 4 of Perret and Collet): which nodes a model sees, and what of them.
 
 use super::relief::Relief;
-use crate::attributes::{Attributes, Columns, area};
+use crate::attributes::{Attributes, Columns};
 use crate::error::ensure;
 use crate::filter::{Pruned, prune};
 use crate::markov::{Observations, UNLABELLED, label_weight};
@@ -137,9 +137,9 @@ impl Recipe {
             .map(|area| (least..=self.max_area).contains(area)))
         .collect();
         if self.min_area.is_none() {
-            let pixels = area(tree)?;
+            let pixels = attributes.pixel_counts()?;
             let fewest = small_area(pixels[0]);
-            (keep.iter_mut().zip(pixels)).for_each(|(keep, pixels)| *keep &= pixels >= fewest);
+            (keep.iter_mut().zip(pixels)).for_each(|(keep, &pixels)| *keep &= pixels >= fewest);
         }
         if self.min_height > 0.0 {
             let heights = attributes.get("height")?.values;

@@ -5,7 +5,7 @@
 //! objects all drop out.
 
 use super::recipe::small_area;
-use crate::attributes::{Attributes, accumulate, area, bounding_box};
+use crate::attributes::{Attributes, accumulate, bounding_box};
 use crate::{NO_NODE, Result, Tree};
 
 /// Relief is linear up to about so many times the noise, and logarithmic beyond.
@@ -30,7 +30,7 @@ pub(super) struct Relief {
 
 impl Relief {
     pub fn new(tree: &Tree, attributes: &Attributes) -> Result<Self> {
-        let pixels = area(tree)?;
+        let pixels = attributes.pixel_counts()?;
         let small = small_area(pixels[0]);
         let level = attributes.get("level")?.values;
         let heights = attributes.get("height")?.values;
@@ -58,7 +58,7 @@ impl Relief {
             .map(step);
         let negligible = (noise - median(steps.map(f64::abs))).max(0.0);
 
-        let mut ground = ground(tree, &pixels, |link| step(link).abs(), KNEE * noise)?;
+        let mut ground = ground(tree, pixels, |link| step(link).abs(), KNEE * noise)?;
         let mut rise = vec![0.0; tree.len()];
         for (node, up) in tree.links() {
             // Nothing can be measured from an infinite level.

@@ -118,10 +118,8 @@ impl Tile {
 
     /// The index in the image of each row's first pixel.
     pub fn row_starts(&self) -> impl Iterator<Item = usize> + '_ {
-        let ([z0, y0, x0], [depth, height, _]) = (self.origin, self.extents);
-        (z0..z0 + depth).flat_map(move |z| {
-            (y0..y0 + height).map(move |y| (z * self.image[1] + y) * self.image[2] + x0)
-        })
+        let [depth, height, _] = self.extents;
+        (0..depth).flat_map(move |z| (0..height).map(move |y| self.in_image([z, y, 0])))
     }
 
     /// The index in the image of the pixel at `place` in the block.

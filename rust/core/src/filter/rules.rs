@@ -1,5 +1,6 @@
 //! What to do when a criterion is not monotone along a branch (Perret and Collet, section 1.1).
 
+use super::with_bases;
 use crate::attributes::propagate;
 use crate::error::ensure;
 use crate::{Key, Pixel, Result, Tree};
@@ -39,7 +40,7 @@ impl Rule {
             }
         }
         keep[0] = true;
-        let keep = super::with_bases(tree, &keep)?.into_owned();
+        let keep = with_bases(tree, &keep)?.into_owned();
         propagate(tree, keep, |above, own| above & own)
     }
 }
@@ -50,21 +51,20 @@ impl Rule {
 /// On a max-tree or min-tree they always fit the type. On other trees they may not, which is an error.
 pub fn subtractive_levels<T: Pixel>(tree: &Tree, level: &[T], keep: &[bool]) -> Result<Vec<T>> {
     tree.ensure_per_node("level", level)?;
-    tree.ensure_per_node("keep", keep)?;
+    let keep = with_bases(tree, keep)?;
     let mut moved = level.to_vec();
-    let kept = |node: usize| keep[node] || tree.is_base(node);
     if T::FLOAT {
         // Where nothing was removed this stays 0, and the levels stay exact.
         let mut removed = vec![0.0; tree.len()];
         for (node, up) in tree.links() {
             removed[node] = removed[up]
-                + if kept(node) {
+                + if keep[node] {
                     0.0
                 } else {
                     level[node].minus(level[up])
                 };
             let lowered = T::from_f64(level[node].to_f64() - removed[node]);
-            moved[node] = if kept(node) && !lowered.is_nan() {
+            moved[node] = if keep[node] && !lowered.is_nan() {
                 lowered
             } else {
                 moved[up]
@@ -74,7 +74,7 @@ pub fn subtractive_levels<T: Pixel>(tree: &Tree, level: &[T], keep: &[bool]) -> 
         let wide = |level: T| i128::from(level.key().into());
         for (node, up) in tree.links() {
             let key = wide(moved[up])
-                + if kept(node) {
+                + if keep[node] {
                     wide(level[node]) - wide(level[up])
                 } else {
                     0

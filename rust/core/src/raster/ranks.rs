@@ -1,6 +1,7 @@
 //! Medians and quantiles, of lists and of windows.
 
 use super::Plane;
+use crate::Pixel;
 
 /// Windows that are sorted side by side.
 const LANES: usize = 32;
@@ -81,29 +82,19 @@ fn sorting_network(len: usize) -> Vec<[usize; 2]> {
     pairs
 }
 
-/// Turns a float's bits into an integer that sorts as it does, and back.
-#[inline(always)]
-fn flip(bits: i32) -> i32 {
-    bits ^ ((bits >> 31) as u32 >> 1) as i32
-}
-
 /// The median, or 0 of nothing.
 pub(crate) fn median(values: &[f32]) -> f32 {
     if values.is_empty() {
         return 0.0;
     }
     // Integers compare much faster than floats in their total order.
-    let mut keys: Vec<i32> = values
-        .iter()
-        .map(|value| flip(value.to_bits() as i32))
-        .collect();
+    let mut keys = Vec::from_iter(values.iter().map(|value| value.key()));
     let (below, &mut upper, _) = keys.select_nth_unstable(values.len() / 2);
     let lower = match below.iter().max() {
         Some(&lower) if values.len().is_multiple_of(2) => lower,
         _ => upper,
     };
-    let [lower, upper] = [lower, upper].map(|key| f32::from_bits(flip(key) as u32));
-    lower.midpoint(upper)
+    f32::from_key(lower).midpoint(f32::from_key(upper))
 }
 
 /// The median of the values that are numbers.

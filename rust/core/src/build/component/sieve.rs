@@ -18,6 +18,7 @@ use super::source::{Oriented, Source};
 use super::table::{NONE, Table};
 use super::turns::{self, Turns, Walk};
 use crate::build::tiling::{Tile, Tiling};
+use crate::raster::for_each_where;
 use crate::sort::argsort;
 use crate::{Grid, Key, Pixel, Result, pool};
 
@@ -137,7 +138,7 @@ impl<K: Key> Walk<K> for Part<'_, K> {
             let [members, weights] = &mut **tables;
             let grains = grow_grains(turns, self.mesh, members, weights);
             turns.share_with_twins(members, grains.fates.len() as u16);
-            self.settle(turns.keys, &mut members.0, weights, grains)
+            self.settle(turns.keys, &mut members.0, grains)
         })
     }
 }
@@ -191,13 +192,7 @@ impl<K: Key> Outcome<K> {
 
 impl<K: Key> Part<'_, K> {
     /// Writes the block's result. `members` has one past the last at invalid pixels.
-    fn settle(
-        mut self,
-        keys: &[K],
-        members: &mut [u16],
-        spare: &mut Table<u16>,
-        grains: Grains<K>,
-    ) -> Open<K> {
+    fn settle(mut self, keys: &[K], members: &mut [u16], grains: Grains<K>) -> Open<K> {
         let (mut outcomes, ports) = self.outcomes(keys, members, grains);
         outcomes.push(Outcome {
             key: K::default(),
@@ -214,23 +209,18 @@ impl<K: Key> Part<'_, K> {
             settle_row(&outcomes, keys, members, results, &mut stay);
         }
         let mut pixels = Vec::new();
-        for pixel in nonzero(&members[..keys.len()], spare) {
-            let (key, port, row) = (
-                keys[pixel as usize],
-                members[pixel as usize],
-                pixel / width as u32,
-            );
-            let place = [
-                row / height as u32,
-                row % height as u32,
-                pixel % width as u32,
-            ]
-            .map(|at| at as usize);
-            (self.keys[place], self.port_map[place]) = (key, port);
-            if port != NONE {
-                pixels.push([port.into(), self.tile.in_image(place) as u32]);
-            }
-        }
+        for_each_where(
+            &members[..keys.len()],
+            width,
+            |port| port != 0,
+            |row, x, port| {
+                let place = [row / height, row % height, x];
+                (self.keys[place], self.port_map[place]) = (keys[row * width + x], port);
+                if port != NONE {
+                    pixels.push([port.into(), self.tile.in_image(place) as u32]);
+                }
+            },
+        );
         Open { ports, pixels }
     }
 
@@ -300,29 +290,4 @@ fn settle_row<K: Key>(
         *port = outcome.port * u16::from(outcome.is_small_at(key));
         *result = key.max(outcome.key);
     }
-}
-
-/// The indices of the few `values` that aren't 0, found without a branch on any of them.
-#[inline(never)]
-fn nonzero(values: &[u16], found: &mut Table<u16>) -> Vec<u32> {
-    const RUN: usize = 8;
-    let (runs, _) = values.as_chunks::<RUN>();
-    let mut count = 0;
-    for (index, run) in runs.iter().enumerate() {
-        found[count] = index as u16;
-        count += u16::from(*run != [0; RUN]);
-    }
-    found[count] = runs.len() as u16;
-    let (mut indices, mut len) = (vec![0; RUN * (usize::from(count) + 1)], 0);
-    for start in found.0[..=count.into()]
-        .iter()
-        .map(|&run| RUN * usize::from(run))
-    {
-        for (&value, index) in values[start..].iter().take(RUN).zip(start as u32..) {
-            indices[len] = index;
-            len += usize::from(value != 0);
-        }
-    }
-    indices.truncate(len);
-    indices
 }
